@@ -1,0 +1,90 @@
+// Package cli is the command line: it turns flags, variables and the terminal into calls on the libraries.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/internal/config"
+	"github.com/everyarch/everyarch/internal/report"
+)
+
+// Exit statuses.
+const (
+	exitFine        = 0
+	exitFindings    = 1
+	exitCouldNot    = 2
+	exitInterrupted = 130
+)
+
+// The printed report has already explained these.
+var (
+	errFindings   = errors.New("the check failed")
+	errIncomplete = errors.New("not everything could be checked")
+)
+
+// commands holds the constructor of each top-level command.
+var commands []func(*app) *cobra.Command
+
+// Main runs the process's command line and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// After the first Ctrl-C, which cleans up, a second one kills.
+	context.AfterFunc(ctx, stop)
+
+	a := newApp()
+	err := newRoot(a).ExecuteContext(ctx)
+	a.close()
+	switch {
+	case err == nil:
+		return exitFine
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "everyarch: interrupted")
+		return exitInterrupted
+	case errors.Is(err, errFindings):
+		return exitFindings
+	}
+	fmt.Fprintln(os.Stderr, "everyarch:", report.Lines(err.Error()))
+	if errors.Is(err, finding.ErrRefused) {
+		return exitFindings
+	}
+	return exitCouldNot
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "everyarch",
+		Short:         "Build multi-platform container images, prove that each can start, then sign and publish them",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().String(config.FileFlag, "", "read settings from `FILE` (default "+config.FileName+")")
+	root.SetFlagErrorFunc(explainFlagError)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand(a))
+	}
+	return root
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	if errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		name := unknown.GetSpecifiedName()
+		if nearest, distance := config.Nearest(name, names); distance <= 3 || strings.HasPrefix(name, nearest) {
+			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+		}
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}

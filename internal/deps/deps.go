@@ -1,0 +1,41 @@
+//go:build deps
+
+// Package deps holds the chosen libraries in go.mod until code imports them.
+package deps
+
+import (
+	_ "github.com/agnivade/levenshtein"
+	_ "github.com/containerd/platforms"
+	_ "github.com/goccy/go-yaml"
+	_ "github.com/gofrs/flock"
+	_ "github.com/google/go-cmp/cmp"
+	_ "github.com/google/go-containerregistry/pkg/registry"
+	_ "github.com/google/go-containerregistry/pkg/v1/remote"
+	_ "github.com/google/go-containerregistry/pkg/v1/validate"
+	_ "github.com/in-toto/attestation/go/predicates/provenance/v1"
+	_ "github.com/klauspost/compress/zstd"
+	_ "github.com/klauspost/pgzip"
+	_ "github.com/moby/buildkit/frontend/dockerfile/instructions"
+	_ "github.com/moby/buildkit/frontend/dockerfile/parser"
+	_ "github.com/moby/buildkit/frontend/dockerfile/shell"
+	_ "github.com/moby/patternmatcher"
+	_ "github.com/moby/patternmatcher/ignorefile"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/santhosh-tekuri/jsonschema/v6"
+	_ "github.com/sigstore/cosign/v2/pkg/cosign"
+	_ "github.com/sigstore/sigstore-go/pkg/sign"
+	_ "github.com/sigstore/sigstore-go/pkg/verify"
+	_ "github.com/spdx/tools-golang/json"
+	_ "github.com/spf13/cobra"
+	_ "github.com/spf13/viper"
+	_ "github.com/tonistiigi/dchapes-mode"
+	_ "github.com/ulikunitz/xz"
+	_ "github.com/vbauerster/mpb/v8"
+	_ "go.yaml.in/yaml/v3"
+	_ "golang.org/x/mod/semver"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/sys/unix"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/unicode"
+	_ "mvdan.cc/sh/v3/syntax"
+)
