@@ -1,0 +1,112 @@
+package fscopy
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const bufferSize = 128 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// handle is a bare descriptor. An os.File would cost more system calls than a small file's copy.
+type handle int
+
+func open(path string, flags int, mode fs.FileMode) (handle, error) {
+	fd, err := retry(func() (int, error) { return unix.Open(path, flags|unix.O_CLOEXEC, uint32(mode)) })
+	return handle(fd), err
+}
+
+func (h handle) Close() error { return unix.Close(int(h)) }
+
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}
+
+// transfer copies a file's content in the cheapest way that both file systems have.
+func transfer(to, from handle, info fs.FileInfo) error {
+	size := info.Size()
+	var destination unix.Stat_t
+	if !info.Mode().IsRegular() || size < bufferSize ||
+		unix.Fstat(int(to), &destination) != nil || destination.Mode&unix.S_IFMT != unix.S_IFREG {
+		return stream(to, from, math.MaxInt64)
+	}
+	if unix.IoctlFileClone(int(to), int(from)) == nil {
+		return nil
+	}
+	if raw(info).Blocks*512 < size {
+		return transferSparse(to, from, size)
+	}
+	// Only a hint: blocks that are allocated at once are cheaper to fill.
+	_ = unix.Fallocate(int(to), unix.FALLOC_FL_KEEP_SIZE, 0, size)
+	return splice(to, from, math.MaxInt64)
+}
+
+// transferSparse leaves holes as holes.
+func transferSparse(to, from handle, size int64) error {
+	for end := int64(0); ; {
+		start, err := unix.Seek(int(from), end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return unix.Ftruncate(int(to), max(size, end))
+		} else if err != nil && end == 0 {
+			return splice(to, from, math.MaxInt64)
+		} else if err != nil {
+			return err
+		}
+		if end, err = unix.Seek(int(from), start, unix.SEEK_HOLE); err != nil {
+			return err
+		}
+		for _, h := range []handle{from, to} {
+			if _, err := unix.Seek(int(h), start, unix.SEEK_SET); err != nil {
+				return err
+			}
+		}
+		if err := splice(to, from, end-start); err != nil {
+			return err
+		}
+	}
+}
+
+// splice copies up to limit bytes inside the kernel. Where that stops, for whatever
+// reason, stream finds the true end or the true error.
+func splice(to, from handle, limit int64) error {
+	for _, move := range []func(int) (int, error){
+		func(count int) (int, error) { return unix.CopyFileRange(int(from), nil, int(to), nil, count, 0) },
+		func(count int) (int, error) { return unix.Sendfile(int(to), int(from), nil, count) },
+	} {
+		for limit > 0 {
+			n, err := move(int(min(limit, 1<<30)))
+			if err != nil || n == 0 {
+				break
+			}
+			limit -= int64(n)
+		}
+	}
+	return stream(to, from, limit)
+}
+
+func stream(to, from handle, limit int64) error {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	for limit > 0 {
+		n, err := retry(func() (int, error) { return unix.Read(int(from), buffer[:min(limit, bufferSize)]) })
+		if err != nil || n == 0 {
+			return err
+		}
+		limit -= int64(n)
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[n:] {
+			if n, err = retry(func() (int, error) { return unix.Write(int(to), rest) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
