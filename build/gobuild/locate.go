@@ -79,9 +79,9 @@ func locate(from string, program Program) (Located, error) {
 	if l.dir != "" {
 		relative, _ := filepath.Rel(l.root, l.dir)
 		l.importPath = path.Join(modulePath, filepath.ToSlash(relative))
-	} else if rest, own := strings.CutPrefix(l.importPath+"/", modulePath+"/"); own {
+	} else if rest, own := strings.CutPrefix(l.importPath+"/", modulePath+"/"); own && exists(within(l.root, rest)) {
 		l.dir = within(l.root, rest)
-	} else if _, err := os.Stat(within(from, l.importPath)); err == nil {
+	} else if exists(within(from, l.importPath)) {
 		return l, fmt.Errorf("package %s would be an import path; for the directory, write ./%s", program.Package, program.Package)
 	}
 	l.Name = cmp.Or(l.Name, lastElement(strings.TrimSuffix(l.importPath, "/cmd")))
@@ -93,6 +93,11 @@ func within(dir, name string) string {
 		return filepath.Clean(name)
 	}
 	return filepath.Join(dir, name)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func moduleAround(dir string) (root, modulePath string, err error) {
@@ -129,7 +134,7 @@ func MainPackages(dir string) (mains []string, err error) {
 		if base := entry.Name(); name != "." && (strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"testdata", "vendor", "node_modules"}, base)) {
 			return fs.SkipDir
 		}
-		if pkg, _ := contextFor(platform.Linux("amd64"), nil, true).ImportDir(within(dir, name), 0); pkg.IsCommand() && len(pkg.GoFiles)+len(pkg.CgoFiles) > 0 {
+		if pkg, _ := contextFor(platform.Linux("amd64"), nil).ImportDir(within(dir, name), 0); pkg.IsCommand() && len(pkg.GoFiles)+len(pkg.CgoFiles) > 0 {
 			mains = append(mains, strings.TrimSuffix("./"+name, "/."))
 		}
 		return nil
@@ -137,10 +142,10 @@ func MainPackages(dir string) (mains []string, err error) {
 	return mains, err
 }
 
-// contextFor selects source files as a build for the platform does.
-func contextFor(target platform.Platform, tags []string, cgo bool) *build.Context {
+// contextFor selects source files as a build for the platform does, those that need cgo too.
+func contextFor(target platform.Platform, tags []string) *build.Context {
 	return &build.Context{
-		GOOS: target.OS, GOARCH: target.Arch, Compiler: "gc", CgoEnabled: cgo,
+		GOOS: target.OS, GOARCH: target.Arch, Compiler: "gc", CgoEnabled: true,
 		BuildTags: tags, ReleaseTags: build.Default.ReleaseTags,
 	}
 }
