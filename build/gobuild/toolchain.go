@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/everyarch/everyarch/images/platform"
 )
 
 // toolchain is what `go env` says in one module.
@@ -56,4 +58,18 @@ func runGo(ctx context.Context, dir string, env, args []string) ([]byte, error) 
 	}
 	said := slices.DeleteFunc(slices.Collect(strings.Lines(stderr.String())), func(line string) bool { return strings.HasPrefix(line, "go: downloading ") })
 	return nil, fmt.Errorf("go %s: %w\n%s", args[0], err, strings.TrimSpace(strings.Join(said, "")))
+}
+
+// Go runs any go command for a platform, as Compile does: of env only what finds modules, toolchains
+// and caches counts, and overrides come last. It returns the command's output.
+func Go(ctx context.Context, dir string, env []string, target platform.Platform, overrides []string, args ...string) ([]byte, error) {
+	shaping, err := Options{Env: overrides}.variables(target)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := askToolchain(ctx, dir, slices.Concat(neutral(env), overrides))
+	if err != nil {
+		return nil, err
+	}
+	return runGo(ctx, dir, slices.Concat(neutral(env), tools.variables(), shaping), args)
 }
