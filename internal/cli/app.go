@@ -14,6 +14,7 @@ import (
 
 	"github.com/everyarch/everyarch/images/cache"
 	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/internal/config"
 	"github.com/everyarch/everyarch/internal/report"
 )
@@ -25,6 +26,7 @@ type app struct {
 	config         *config.Config
 	// cache returns nil when there is none.
 	cache    func() *cache.Cache
+	indexer  func() *layer.Indexer
 	cleanups []func()
 }
 
@@ -36,6 +38,7 @@ var (
 func newApp() *app {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	a.cache = sync.OnceValue(a.openCache)
+	a.indexer = sync.OnceValue(func() *layer.Indexer { return layer.NewIndexer(a.cache()) })
 	return a
 }
 
