@@ -1,0 +1,214 @@
+package filetree
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Directory returns a directory of this machine as BuildKit receives it: owned by root, and
+// without what the ignore patterns match. The outputs are left out too.
+// Each part is read once, when it is first needed.
+func Directory(dir string, ignore, outputs []string) (*Node, error) {
+	root, err := realPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	within, err := newSelection(nil, ignore)
+	if err != nil {
+		return nil, err
+	}
+	h := &host{bodies: map[fileID]*Body{}}
+	for _, output := range outputs {
+		if resolved, err := realPath(output); err == nil {
+			h.outputs = append(h.outputs, resolved)
+		}
+	}
+	return Empty().Lazy(h.lister(root, within)), nil
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+type fileID struct{ device, inode uint64 }
+
+type host struct {
+	outputs []string
+	// mu guards bodies and the pattern matchers.
+	mu     sync.Mutex
+	bodies map[fileID]*Body
+}
+
+func (h *host) lister(dir string, within selection) func() (map[string]*Node, error) {
+	return func() (map[string]*Node, error) {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		children := make(map[string]*Node, len(entries))
+		for _, entry := range entries {
+			h.mu.Lock()
+			choice, err := within.enter(entry.Name())
+			wanted := choice.selected || entry.IsDir() && choice.mayHoldMore()
+			h.mu.Unlock()
+			if err != nil {
+				return nil, err
+			}
+			name := filepath.Join(dir, entry.Name())
+			if !wanted || slices.Contains(h.outputs, name) {
+				continue
+			}
+			// A file may vanish meanwhile, as an editor's do.
+			if node, err := h.node(name, choice); node != nil {
+				children[entry.Name()] = node
+			} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		}
+		return children, nil
+	}
+}
+
+// node returns nil for what is not part of the context.
+func (h *host) node(name string, choice selection) (*Node, error) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	node := Node{Mode: info.Mode() & (fs.ModeType | modeBits)}
+	if runtime.GOOS == "windows" {
+		node.Mode = node.Mode.Type() | (node.Mode|0o111)&0o755
+	}
+	switch node.Mode.Type() {
+	case fs.ModeDir:
+		return h.directory(name, node.Lazy(h.lister(name, choice)), choice)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(name)
+		if err != nil {
+			return nil, err
+		}
+		node.Mode, node.Target = fs.ModeSymlink|fs.ModePerm, filepath.ToSlash(target)
+	case fs.ModeSocket:
+		node.Mode, node.Body = node.Mode&modeBits, &Body{}
+	case 0:
+		node.Body = h.body(name, info)
+	default:
+		node.Major, node.Minor = deviceNumbers(info)
+	}
+	return &node, nil
+}
+
+func (h *host) directory(name string, dir *Node, choice selection) (*Node, error) {
+	if isOutput(name) {
+		return nil, nil
+	}
+	// A directory that exists only to hold our output would make the second build differ from the first.
+	holdsOutput := slices.ContainsFunc(h.outputs, func(output string) bool {
+		return strings.HasPrefix(output, name+string(filepath.Separator))
+	})
+	if choice.selected && !holdsOutput {
+		return dir, nil
+	}
+	children, err := dir.Children()
+	if len(children) > 0 || choice.selected && err != nil {
+		return dir, nil
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// isOutput recognises a layout that an earlier run wrote to another place than this run does.
+func isOutput(dir string) bool {
+	if _, err := os.Lstat(filepath.Join(dir, "oci-layout")); err != nil {
+		return false
+	}
+	ignored, _ := os.ReadFile(filepath.Join(dir, ".gitignore"))
+	return strings.TrimSpace(string(ignored)) == "*"
+}
+
+func (h *host) body(name string, info fs.FileInfo) *Body {
+	body := &Body{Size: info.Size(), Path: name, Stamp: stamp(info)}
+	id, linked := hardLinkID(info)
+	if !linked {
+		return body
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.bodies[id] == nil {
+		h.bodies[id] = body
+	}
+	return h.bodies[id]
+}
+
+// Add places a file or directory of this machine at a path, with modes that do not depend on
+// the umask: mode if it is set, else 0755 for directories and programs and 0644 for the rest.
+// A link is followed if it is the source itself, and kept if it is inside.
+func (e *Edit) Add(name, source string, mode fs.FileMode) error {
+	info, err := os.Stat(source)
+	if err != nil {
+		return err
+	}
+	if err := e.makeAll(path.Dir(Clean(name)), directoryMode, nil); err != nil {
+		return err
+	}
+	return e.add(Clean(name), source, info, mode)
+}
+
+func (e *Edit) add(name, source string, info fs.FileInfo, mode fs.FileMode) error {
+	switch info.Mode().Type() {
+	case 0:
+		if mode == 0 {
+			if mode = 0o644; info.Mode()&0o100 != 0 {
+				mode = 0o755
+			}
+		}
+		return e.put(name, &Node{Mode: mode, Body: &Body{Size: info.Size(), Path: source, Stamp: stamp(info)}})
+	case fs.ModeSymlink:
+		target, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
+		return e.put(name, &Node{Mode: fs.ModeSymlink | fs.ModePerm, Target: filepath.ToSlash(target)})
+	case fs.ModeDir:
+		return e.addDirectory(name, source, mode)
+	}
+	return fmt.Errorf("%s is not a file, a directory or a link", source)
+}
+
+func (e *Edit) addDirectory(name, source string, mode fs.FileMode) error {
+	if err := e.makeAll(name, directoryMode, nil); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(source)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		inside := filepath.Join(source, entry.Name())
+		if entry.IsDir() && isOutput(inside) {
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if err := e.add(path.Join(name, entry.Name()), inside, info, mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}

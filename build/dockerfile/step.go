@@ -1,0 +1,165 @@
+package dockerfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+	"github.com/moby/buildkit/util/system"
+
+	"github.com/everyarch/everyarch/build/dockerfile/filetree"
+)
+
+// step is an instruction that makes a layer, with its variables expanded.
+type step struct {
+	where []parser.Range
+	owner string
+	dest  string
+
+	// The rest is empty for WORKDIR.
+	from     *state // nil for the context
+	sources  []string
+	heredocs []instructions.SourceContent
+	options  filetree.CopyOptions
+	parents  bool
+	// link copies onto an empty tree, and lays that over the image.
+	link bool
+}
+
+func (s *state) workdir(c *instructions.WorkdirCommand) (history string, err error) {
+	err = s.changeDir(c.Path)
+	dir := s.image.Config.WorkingDir
+	if dir != "/" {
+		s.steps = append(s.steps, &step{where: c.Location(), owner: s.image.Config.User, dest: dir})
+	}
+	return "WORKDIR " + dir, err
+}
+
+func (s *state) copy(ctx context.Context, c *instructions.CopyCommand) (history string, err error) {
+	next := &step{where: c.Location(), owner: c.Chown, link: c.Link, parents: c.Parents, options: filetree.CopyOptions{Exclude: c.ExcludePatterns}}
+	if c.From != "" {
+		source, err := s.source(c.From, s.stage, c.Location())
+		if err != nil {
+			return "", err
+		}
+		if next.from, err = s.evaluate(ctx, source); err != nil {
+			return "", err
+		}
+	}
+	return s.addStep("COPY", next, c.SourcesAndDest, c.Chmod)
+}
+
+func (s *state) add(c *instructions.AddCommand) (history string, err error) {
+	options := filetree.CopyOptions{Exclude: c.ExcludePatterns, Unpack: c.Unpack == nil || *c.Unpack}
+	return s.addStep("ADD", &step{where: c.Location(), owner: c.Chown, link: c.Link, options: options}, c.SourcesAndDest, c.Chmod)
+}
+
+func (s *state) addStep(verb string, next *step, paths instructions.SourcesAndDest, chmod string) (history string, err error) {
+	if next.link && namesOwner(next.owner) {
+		return "", fmt.Errorf("--link cannot look up the names in --chown=%s; give numbers", next.owner)
+	}
+	if next.options.Chmod, err = filetree.ParseChmod(chmod); err != nil {
+		return "", err
+	}
+	// BuildKit drops --link when --chmod is given.
+	next.link = next.link && chmod == ""
+	next.sources, next.heredocs = paths.SourcePaths, paths.SourceContents
+	dest := paths.DestPath
+	if dest == "" || dest == "." {
+		dest = "./"
+	}
+	if next.dest, err = system.NormalizePath(cmp.Or(s.image.Config.WorkingDir, "/"), dest, "linux", true); err != nil {
+		return "", err
+	}
+	s.steps = append(s.steps, next)
+
+	words := []string{verb}
+	if next.parents {
+		words = append(words, "--parents")
+	}
+	if next.owner != "" {
+		words = append(words, "--chown="+next.owner)
+	}
+	if chmod != "" {
+		words = append(words, "--chmod="+chmod)
+	}
+	words = append(words, next.sources...)
+	for _, heredoc := range next.heredocs {
+		words = append(words, "<<"+heredoc.Path)
+	}
+	return strings.Join(append(words, paths.DestPath, "# buildkit"), " "), nil
+}
+
+// apply carries out the step on a tree, with files from another.
+func (s *step) apply(ctx context.Context, root, from *filetree.Node) (*filetree.Edit, error) {
+	owner, err := lookUpOwner(ctx, root, s.owner)
+	if err != nil {
+		return nil, err
+	}
+	edit := filetree.NewEdit(root)
+	switch {
+	case len(s.sources)+len(s.heredocs) == 0:
+		return edit, edit.MakeDir(s.dest, owner)
+	case s.link:
+		alone := filetree.NewEdit(filetree.Empty())
+		if err := s.copy(ctx, alone, from, owner); err != nil {
+			return nil, err
+		}
+		return edit, edit.Overlay(alone.Root())
+	}
+	return edit, s.copy(ctx, edit, from, owner)
+}
+
+func (s *step) copy(ctx context.Context, edit *filetree.Edit, from *filetree.Node, owner *filetree.Owner) error {
+	options := s.options
+	options.Owner = owner
+	for _, source := range s.sources {
+		if err := s.copySource(ctx, edit, from, source, options); err != nil {
+			return s.explain(err)
+		}
+	}
+	options.Unpack = false
+	for _, heredoc := range s.heredocs {
+		document, err := filetree.Inline(heredoc.Path, heredoc.Data)
+		if err != nil {
+			return err
+		}
+		if err := edit.Copy(ctx, document, heredoc.Path, s.dest, options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *step) copySource(ctx context.Context, edit *filetree.Edit, from *filetree.Node, source string, options filetree.CopyOptions) error {
+	if s.parents {
+		// What comes before "/./" is not kept.
+		above, kept, found := strings.Cut(source, "/./")
+		if !found {
+			above, kept = "/", source
+		}
+		if !filetree.HasWildcard(source) {
+			if _, node, err := from.Resolve(source); node == nil {
+				return cmp.Or[error](err, &filetree.NotFoundError{Path: filetree.Clean(source)})
+			}
+		}
+		source, options.Include = above, []string{filetree.Clean(kept)[1:]}
+	}
+	return edit.Copy(ctx, from, source, s.dest, options)
+}
+
+// explain says where a missing source was looked for.
+func (s *step) explain(err error) error {
+	missing, ok := errors.AsType[*filetree.NotFoundError](err)
+	switch {
+	case !ok:
+		return err
+	case s.from != nil:
+		return fmt.Errorf("%s has no %s", cmp.Or(s.from.stage.Name, s.from.stage.BaseName), missing.Path)
+	}
+	return fmt.Errorf("the context has no %s; check the path, .dockerignore and the image's context, go and files settings", missing.Path[1:])
+}
