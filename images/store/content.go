@@ -42,8 +42,8 @@ type checkedReader struct {
 	count  int64
 }
 
-// checked makes source end in ErrCorrupt unless it matches want.
-func checked(source io.ReadCloser, want v1.Descriptor) (io.ReadCloser, error) {
+// Checked makes source end in ErrCorrupt unless it matches want.
+func Checked(source io.ReadCloser, want v1.Descriptor) (io.ReadCloser, error) {
 	hasher, err := v1.Hasher(want.Digest.Algorithm)
 	if err != nil {
 		return nil, errors.Join(err, source.Close())
@@ -59,4 +59,12 @@ func (c *checkedReader) Read(p []byte) (int, error) {
 		return n, fmt.Errorf("%s: %w", c.want.Digest, ErrCorrupt)
 	}
 	return n, err
+}
+
+// CheckDigest refuses a digest that is not safe in a path or a URL, such as the empty one of a descriptor that states none.
+func CheckDigest(digest v1.Hash) error {
+	if _, err := v1.NewHash(digest.String()); err != nil {
+		return fmt.Errorf("%q is not a digest", digest)
+	}
+	return nil
 }

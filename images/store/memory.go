@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -33,8 +32,13 @@ type held struct {
 // Add stores content and returns its descriptor.
 func (m *Memory) Add(mediaType types.MediaType, content []byte) v1.Descriptor {
 	desc := Describe(mediaType, content)
-	m.AddStream(desc, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil })
+	m.AddAs(desc, content)
 	return desc
+}
+
+// AddAs stores content under a descriptor, against which it is checked when it is read.
+func (m *Memory) AddAs(desc v1.Descriptor, content []byte) {
+	m.AddStream(desc, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil })
 }
 
 // AddStream stores a blob that open supplies, from the start, each time it is read.
@@ -103,7 +107,7 @@ func (m *Memory) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, e
 	if err != nil {
 		return nil, err
 	}
-	return checked(content, desc)
+	return Checked(content, desc)
 }
 
 // Confirm implements Reader.
@@ -139,7 +143,7 @@ func (m *Memory) PutBlob(_ context.Context, desc v1.Descriptor, from Reader) err
 
 // PutManifest implements Writer.
 func (m *Memory) PutManifest(_ context.Context, desc v1.Descriptor, manifest []byte) error {
-	subject, entry, err := referrerOf(m.Add(desc.MediaType, manifest), manifest)
+	subject, entry, err := ReferrerOf(m.Add(desc.MediaType, manifest), manifest)
 	if subject == nil {
 		return err
 	}
@@ -167,24 +171,3 @@ func (m *Memory) Commit(context.Context) error { return nil }
 
 // Close implements Writer.
 func (m *Memory) Close() error { return nil }
-
-// referrerOf returns a manifest's subject, if it has one, and its entry in that subject's list of referrers.
-func referrerOf(desc v1.Descriptor, manifest []byte) (subject *v1.Hash, entry v1.Descriptor, err error) {
-	var parsed struct {
-		ArtifactType string
-		Config       struct{ MediaType string }
-		Subject      *v1.Descriptor
-		Annotations  map[string]string
-	}
-	if err := json.Unmarshal(manifest, &parsed); err != nil || parsed.Subject == nil {
-		return nil, entry, err
-	}
-	entry = v1.Descriptor{
-		MediaType: desc.MediaType, Size: desc.Size, Digest: desc.Digest,
-		ArtifactType: parsed.ArtifactType, Annotations: parsed.Annotations,
-	}
-	if entry.ArtifactType == "" {
-		entry.ArtifactType = parsed.Config.MediaType
-	}
-	return &parsed.Subject.Digest, entry, nil
-}

@@ -19,6 +19,8 @@ var (
 	ErrCorrupt = errors.New("content does not match its digest")
 	// ErrLimit means that input is past one of the limits in docs/limits.md.
 	ErrLimit = errors.New("past a limit")
+	// ErrImmutable means that the registry refused to move a tag that exists.
+	ErrImmutable = errors.New("the tag is immutable")
 )
 
 // Reader reads one repository, from many goroutines at once. Any error other than
@@ -46,7 +48,8 @@ type Writer interface {
 	PutBlob(ctx context.Context, desc v1.Descriptor, from Reader) error
 	// PutManifest stores a manifest by its digest. One with a subject becomes its referrer.
 	PutManifest(ctx context.Context, desc v1.Descriptor, manifest []byte) error
-	// Tag stores a manifest and points the tag at it, in one step.
+	// Tag stores a manifest and points the tag at it, in one step. With the empty tag, a
+	// layout or archive lists the manifest without a name.
 	Tag(ctx context.Context, tag string, desc v1.Descriptor, manifest []byte) error
 	// Commit makes what was written visible, where the store is one file. Close without it loses that.
 	Commit(ctx context.Context) error

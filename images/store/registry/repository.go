@@ -1,0 +1,150 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/images/store/internal/once"
+)
+
+const (
+	// maxRenewals bounds the tokens that one request may see expire.
+	maxRenewals = 30
+	// maxRefusals bounds those that the registry never accepted at all.
+	maxRefusals = 3
+	// maxListBytes and maxPages bound a list of tags or referrers.
+	maxListBytes = 64 << 20
+	maxPages     = 10_000
+)
+
+// repository implements store.Writer. What it has seen, it takes to be still there, tags excepted.
+type repository struct {
+	host  *host
+	name  string
+	label string
+	scope string
+
+	manifests   once.Map[v1.Hash, []byte]
+	fetched     memo[v1.Hash, []byte] // manifests that passed either way
+	present     memo[v1.Hash, bool]   // manifests
+	confirmed   once.Map[blobKey, struct{}]
+	stored      once.Map[v1.Hash, struct{}] // blobs
+	changing    atomic.Bool                 // a blob was new here, so more will be
+	referrerAPI atomic.Pointer[bool]
+	lists       memo[v1.Hash, *referrerList]
+}
+
+// send makes one try, with a new token if need be. Any answer but a success is an error.
+func (r *repository) send(ctx context.Context, req request) (reply, error) {
+	base, err := r.host.connect(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	target, err := (&url.URL{Scheme: base.Scheme, Host: base.Host, Path: "/v2/" + r.name + "/"}).Parse(req.target)
+	if err != nil {
+		return reply{}, refusal("the registry named an address that is not valid")
+	}
+	if base.Scheme == "https" && target.Host == base.Host {
+		// A registry behind a TLS proxy often names itself with http.
+		target.Scheme = base.Scheme
+	}
+	if err := r.host.client.mayVisit(base, target); err != nil {
+		return reply{}, err
+	}
+	for renewals, refusals := 0, 0; ; renewals++ {
+		asked, pass := r.host.challenge.Load(), &grant{}
+		if sameOrigin(base, target) {
+			if pass, err = r.authorize(ctx, base, req.mountFrom); err != nil {
+				return reply{}, err
+			}
+		}
+		answer, err := r.host.exchange(ctx, target, req, pass.header)
+		if err != nil {
+			return reply{}, err
+		}
+		if answer.StatusCode != http.StatusUnauthorized {
+			pass.worked.Store(true)
+		} else if !pass.worked.Load() || strings.Contains(answer.Header.Get("WWW-Authenticate"), "insufficient_scope") {
+			refusals++
+		}
+		if answer.StatusCode < http.StatusMultipleChoices {
+			return answer, nil
+		}
+		failure := answer.failure(pass.login)
+		if failure.status != http.StatusUnauthorized || !sameOrigin(base, answer.Request.URL) || refusals >= maxRefusals || renewals >= maxRenewals {
+			return reply{}, failure
+		}
+		learned := r.host.learnChallenge(base, answer) && (asked == nil || *asked != *r.host.challenge.Load())
+		if pass.renew != nil {
+			pass.renew()
+		} else if !learned {
+			return reply{}, failure
+		}
+	}
+}
+
+// call retries a request until its whole answer is in memory.
+func (r *repository) call(ctx context.Context, req request) (answer reply, body []byte, err error) {
+	err = r.host.retry(ctx, func() error {
+		if answer, err = r.send(ctx, req); err != nil {
+			return err
+		}
+		if req.method == http.MethodGet {
+			body, err = answer.read()
+		} else {
+			answer.discard()
+		}
+		return err
+	})
+	return answer, body, err
+}
+
+// missing turns the 404 of a read into store.ErrNotFound.
+func missing(err error) error {
+	if statusOf(err) == http.StatusNotFound {
+		return store.ErrNotFound
+	}
+	return err
+}
+
+// pages visits each page of a list.
+func (r *repository) pages(ctx context.Context, target string, visit func(answer reply, body []byte) error) error {
+	for count, size := 0, 0; target != ""; count++ {
+		if count >= maxPages || size > maxListBytes {
+			return fmt.Errorf("%w: a list may have %d pages and %d bytes", store.ErrLimit, maxPages, maxListBytes)
+		}
+		answer, body, err := r.call(ctx, request{method: http.MethodGet, target: target})
+		if err != nil && count > 0 {
+			// Part of a list must not pass for none.
+			return errors.New("page " + fmt.Sprint(count+1) + ": " + err.Error())
+		} else if err != nil {
+			return err
+		}
+		if err := visit(answer, body); err != nil {
+			return err
+		}
+		target, size = answer.nextPage(), size+len(body)
+	}
+	return nil
+}
+
+func (r reply) nextPage() string {
+	for _, link := range strings.Split(strings.Join(r.Header.Values("Link"), ","), "<") {
+		address, parameters, _ := strings.Cut(link, ">")
+		if next, err := r.Request.URL.Parse(address); err == nil && strings.Contains(strings.ReplaceAll(parameters, `"`, ""), "rel=next") {
+			return next.String()
+		}
+	}
+	return ""
+}
+
+// Close implements store.Writer.
+func (r *repository) Close() error { return nil }
