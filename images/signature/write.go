@@ -1,0 +1,209 @@
+package signature
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/everyarch/everyarch/images/store"
+)
+
+// maxRounds bounds the tries at a tag that other signers keep overwriting.
+const maxRounds = 30
+
+// Upload sends the blobs, which nothing refers to yet. It may run before the subject is pushed.
+func (u *Update) Upload(ctx context.Context) error {
+	for s, added := range u.tags {
+		present, err := u.Present.tagged(ctx, s)
+		if err != nil {
+			return err
+		}
+		if next, changed := u.merge(present, added); changed {
+			u.blobs = append(u.blobs, *next.config)
+		}
+	}
+	slices.SortFunc(u.blobs, func(a, b v1.Descriptor) int { return strings.Compare(a.Digest.Hex, b.Digest.Hex) })
+	u.blobs = slices.CompactFunc(u.blobs, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelism)
+	for _, blob := range u.blobs {
+		group.Go(func() error { return u.to.PutBlob(ctx, blob, &u.content) })
+	}
+	for _, nested := range u.nested {
+		group.Go(func() error { return nested.Upload(ctx) })
+	}
+	return group.Wait()
+}
+
+// Write attaches what Upload has sent.
+func (u *Update) Write(ctx context.Context) error {
+	var group errgroup.Group
+	for s, added := range u.tags {
+		group.Go(func() error { return u.writeTag(ctx, s, added) })
+	}
+	group.Go(func() error { return u.writeReferrers(ctx) })
+	return group.Wait()
+}
+
+// merge returns the manifest that holds the present layers and the added ones.
+func (u *Update) merge(present manifest, added *addition) (next manifest, changed bool) {
+	missing := lacking(present.layers, added.layers)
+	if len(missing) == 0 {
+		return present, false
+	}
+	layers := slices.Concat(present.layers, missing)
+	if len(lacking(added.original.layers, layers)) == 0 {
+		return added.original, true
+	}
+	// cosign can append to the tag only if its config lists each layer.
+	config := v1.ConfigFile{RootFS: v1.RootFS{Type: "layers"}}
+	for _, layer := range layers {
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, layer.Digest)
+		config.History = append(config.History, v1.History{})
+	}
+	return newManifest(v1.Manifest{Config: u.content.Add(types.OCIConfigJSON, encode(config)), Layers: layers}), true
+}
+
+func (u *Update) writeTag(ctx context.Context, s suffix, added *addition) error {
+	tag := s.of(u.subject.Digest)
+	present, err := u.Present.tagged(ctx, s)
+	if err != nil {
+		return err
+	}
+	var uploaded v1.Hash
+	for round := range maxRounds {
+		began := time.Now()
+		if present, err = readTag(ctx, u.to, tag, present); err != nil {
+			return err
+		}
+		next, changed := u.merge(present, added)
+		if !changed {
+			return nil
+		}
+		if config := *next.config; config.Digest != uploaded && !lists(u.blobs, config.Digest) {
+			// Read again afterwards: the gap between reading and writing is where others' signatures get lost.
+			if err := u.to.PutBlob(ctx, config, &u.content); err != nil {
+				return err
+			}
+			uploaded = config.Digest
+			continue
+		}
+		if err := u.to.Tag(ctx, tag, next.desc, next.raw); err != nil {
+			if now, readErr := readTag(ctx, u.to, tag, present); readErr != nil || now.raw == nil {
+				return fmt.Errorf("writing the tag %s: %w", tag, err)
+			} else if len(lacking(now.layers, added.layers)) > 0 {
+				return explainRewrite(tag, err)
+			}
+			return nil
+		}
+		present = next
+		if err := outwait(ctx, began, round); err != nil {
+			return err
+		}
+	}
+	return errContended(tag)
+}
+
+// referrerBatcher is a store that lists several referrers in one write.
+type referrerBatcher interface {
+	PutReferrers(ctx context.Context, subject v1.Hash, descs []v1.Descriptor, manifests [][]byte) error
+}
+
+func (u *Update) writeReferrers(ctx context.Context) error {
+	for _, part := range u.parts {
+		if err := u.to.PutManifest(ctx, part.desc, part.raw); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(u.referrers, func(a, b manifest) int { return strings.Compare(a.desc.Digest.Hex, b.desc.Digest.Hex) })
+	if err := u.listReferrers(ctx); err != nil {
+		return err
+	}
+	for _, nested := range u.nested {
+		if err := nested.Write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *Update) listReferrers(ctx context.Context) error {
+	tag := referrerList.of(u.subject.Digest)
+	pending := slices.Clone(u.referrers)
+	for round := 0; len(pending) > 0; round++ {
+		if round == maxRounds {
+			return errContended(tag)
+		}
+		began := time.Now()
+		if err := u.putReferrers(ctx, pending); err != nil {
+			if _, readErr := u.to.Resolve(ctx, tag); readErr == nil {
+				return explainRewrite(tag, err)
+			}
+			return fmt.Errorf("attaching to %s: %w", u.subject.Digest, err)
+		}
+		if err := outwait(ctx, began, round); err != nil {
+			return err
+		}
+		entries, err := u.to.Referrers(ctx, u.subject.Digest)
+		if err != nil {
+			return err
+		}
+		pending = slices.DeleteFunc(slices.Clone(u.referrers), func(m manifest) bool { return lists(entries, m.desc.Digest) })
+		if len(pending) > 0 {
+			// A registry that keeps the list itself loses nothing, but may be slow to show it.
+			if _, err := u.to.Resolve(ctx, tag); errors.Is(err, store.ErrNotFound) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (u *Update) putReferrers(ctx context.Context, referrers []manifest) error {
+	var descs []v1.Descriptor
+	var raws [][]byte
+	for _, referrer := range referrers {
+		descs, raws = append(descs, referrer.desc), append(raws, referrer.raw)
+	}
+	if batcher, ok := u.to.(referrerBatcher); ok {
+		return batcher.PutReferrers(ctx, u.subject.Digest, descs, raws)
+	}
+	for i, desc := range descs {
+		if err := u.to.PutManifest(ctx, desc, raws[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outwait pauses for as long as our own reading and writing took. Registries cannot compare and
+// swap a tag, so a signer that read it before our write overwrites it within about that time.
+func outwait(ctx context.Context, began time.Time, round int) error {
+	pause := min(time.Since(began), time.Second)
+	if round > 0 {
+		pause += pause + rand.N(time.Duration(round)*20*time.Millisecond)
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}
+
+func explainRewrite(tag string, err error) error {
+	return fmt.Errorf("adding to the tag %s: %w; if this repository's tags are immutable, exempt those that start with sha256-, "+
+		"since each further signature rewrites them", tag, err)
+}
+
+func errContended(tag string) error {
+	return fmt.Errorf("the tag %s did not keep the new signature in %d tries; sign again when other signers have finished", tag, maxRounds)
+}
