@@ -1,0 +1,85 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"github.com/everyarch/everyarch/images/finding"
+)
+
+// Via says how an image was found.
+type Via string
+
+// The ways. They are part of the output of `list`.
+const (
+	ViaContainer     Via = "container"
+	ViaInitContainer Via = "init-container"
+	ViaVolume        Via = "volume"
+	ViaService       Via = "compose-service"
+	ViaFlag          Via = "flag"
+	ViaEnv           Via = "env"
+	ViaConfigMap     Via = "configmap"
+	ViaAnnotation    Via = "annotation"
+	ViaField         Via = "field"
+	ViaRelatedImage  Via = "related-image"
+	ViaCatalogSource Via = "catalog-source"
+	ViaBundle        Via = "bundle"
+	ViaOLMDefault    Via = "olm-default"
+)
+
+// Role says what is asked of an image.
+type Role int
+
+// The roles.
+const (
+	// Mentioned is an image that may never run.
+	Mentioned Role = iota
+	// Runs is an image that will run: as its Container says, or else in a way that is not written down.
+	Runs
+	// Data is an image that is pulled for its files.
+	Data
+	// OLMUtil and OLMOpm are the images that OLM unpacks bundles and catalogs with.
+	OLMUtil
+	OLMOpm
+)
+
+// Image is one use of an image.
+type Image struct {
+	// Reference is as it was written.
+	Reference string
+	Source    finding.Source
+	Via       Via
+	// Name is that of the container, flag, variable or key.
+	Name string
+	Role Role
+	// Placement limits the nodes that pull the image. Nil allows all.
+	Placement *Placement
+	// Container is set where the manifest says how the image starts.
+	Container *Container
+	// Object is the manifest that names the image.
+	Object *Node
+
+	// node's value has the reference at offset. It is nil for a reference made from parts.
+	node   *Node
+	offset int
+}
+
+// ImageAt returns the image that a scalar holds, with nothing else.
+func ImageAt(object, n *Node, via Via, name string, role Role) Image {
+	reference := strings.TrimSpace(n.text)
+	return imageWithin(object, n, reference, strings.Index(n.text, reference), Image{Via: via, Name: name, Role: role})
+}
+
+// imageWithin completes an image whose reference is at an offset of a scalar, or made from it if that is -1.
+func imageWithin(object, n *Node, reference string, offset int, image Image) Image {
+	image.Object, image.Reference, image.Source = object, reference, n.Source()
+	if offset < 0 {
+		return image
+	}
+	image.node, image.offset = n, offset
+	if written := cmp.Or(n.anchor, n); bytes.IndexByte(written.raw(), '\n') >= 0 {
+		image.Source = written.sourceBelow(bytes.Count(written.raw()[:max(0, written.writtenAt(offset, reference))], []byte("\n")))
+	}
+	return image
+}

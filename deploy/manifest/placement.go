@@ -1,0 +1,175 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/platform"
+)
+
+// Placement is what a Pod demands of its node.
+type Placement struct {
+	// Owner names the Pod for a message.
+	Owner  string
+	Source finding.Source
+
+	// A node meets all of required, and all of one of the terms if there are any.
+	required []requirement
+	terms    [][]requirement
+	// fixed is a Compose service's platform, which is pulled whatever the host is.
+	fixed platform.Platform
+}
+
+type requirement struct {
+	key, operator string
+	values        []string
+}
+
+const (
+	osLabel   = "kubernetes.io/os"
+	archLabel = "kubernetes.io/arch"
+	nameField = "metadata.name"
+)
+
+// Machine is a node of a cluster. One with no labels stands for every node of its platform.
+type Machine struct {
+	Platform platform.Platform
+	labels   map[string]string
+}
+
+// PlacementOf reads the nodeSelector, required affinity, nodeName and os of a Pod's spec.
+// It returns nil if there are none.
+func PlacementOf(owner string, spec *Node) *Placement {
+	selector := spec.Get("nodeSelector")
+	affinity := spec.Get("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+	written := cmp.Or(selector, affinity, spec.Get("nodeName"), spec.Get("os", "name"))
+	if written == nil {
+		return nil
+	}
+	p := &Placement{Owner: owner, Source: written.Source()}
+	for _, pair := range append([]Pair{{nameField, spec.Get("nodeName")}, {osLabel, spec.Get("os", "name")}}, selector.Pairs()...) {
+		if value := pair.Value.Text(); value != "" || pair.Value != nil && pair.Key != nameField {
+			p.required = append(p.required, requirement{pair.Key, "In", []string{value}})
+		}
+	}
+	for _, term := range affinity.Items() {
+		var all []requirement
+		for _, expression := range slices.Concat(term.Items("matchExpressions"), term.Items("matchFields")) {
+			all = append(all, requirement{expression.Text("key"), expression.Text("operator"), expression.Texts("values")})
+		}
+		p.terms = append(p.terms, all)
+	}
+	return p
+}
+
+// OnLinux returns the placement of a Pod that asks for Linux alone.
+func OnLinux(owner string, source finding.Source) *Placement {
+	return &Placement{Owner: owner, Source: source, required: []requirement{{osLabel, "In", []string{"linux"}}}}
+}
+
+// Override returns the placement with the selector, the affinity or both of another in place of its own.
+func (p *Placement) Override(with *Placement) *Placement {
+	if p == nil || with == nil {
+		return cmp.Or(p, with)
+	}
+	merged := *p
+	if with.required != nil {
+		merged.required = with.required
+	}
+	if with.terms != nil {
+		merged.terms = with.terms
+	}
+	return &merged
+}
+
+// Platforms returns those of the machines that can take the Pod, sorted.
+func (p *Placement) Platforms(machines []Machine) (platforms []platform.Platform) {
+	if p != nil && p.fixed != (platform.Platform{}) {
+		if slices.ContainsFunc(machines, func(m Machine) bool { return m.Platform.OS == p.fixed.OS && m.Platform.Arch == p.fixed.Arch }) {
+			return []platform.Platform{p.fixed}
+		}
+		return nil
+	}
+	for _, machine := range machines {
+		if p.allows(machine) && !slices.Contains(platforms, machine.Platform) {
+			platforms = append(platforms, machine.Platform)
+		}
+	}
+	slices.SortFunc(platforms, platform.Compare)
+	return platforms
+}
+
+func (p *Placement) allows(m Machine) bool {
+	meetsAll := func(all []requirement) bool {
+		return !slices.ContainsFunc(all, func(r requirement) bool { return !m.meets(r) })
+	}
+	// The scheduler takes an empty term to match nothing.
+	meetsTerm := func(term []requirement) bool { return len(term) > 0 && meetsAll(term) }
+	return p == nil || meetsAll(p.required) && (len(p.terms) == 0 || slices.ContainsFunc(p.terms, meetsTerm))
+}
+
+func (m Machine) meets(r requirement) bool {
+	value, present := m.labels[r.key]
+	switch strings.TrimPrefix(r.key, "beta.") {
+	case osLabel:
+		value, present = m.Platform.OS, true
+	case archLabel:
+		value, present = m.Platform.Arch, true
+	default:
+		if m.labels == nil {
+			return true
+		}
+	}
+	switch r.operator {
+	case "In":
+		return present && slices.Contains(r.values, value)
+	case "NotIn":
+		return !present || !slices.Contains(r.values, value)
+	case "Exists":
+		return present
+	case "DoesNotExist":
+		return !present
+	}
+	have, haveErr := strconv.ParseInt(value, 10, 64)
+	limit, limitErr := strconv.ParseInt(strings.Join(r.values, ","), 10, 64)
+	return haveErr == nil && limitErr == nil && (r.operator == "Gt" && have > limit || r.operator == "Lt" && have < limit)
+}
+
+// AnyOf returns a machine for each platform.
+func AnyOf(platforms []platform.Platform) (machines []Machine) {
+	for _, p := range platforms {
+		machines = append(machines, Machine{Platform: p})
+	}
+	return machines
+}
+
+// Machines reads the output of `kubectl get nodes`, as JSON or YAML.
+func Machines(file *File) (machines []Machine, err error) {
+	for _, node := range file.Objects() {
+		if kind := node.Text("kind"); kind != "Node" && (kind != "" || node.Get("metadata") == nil) {
+			continue
+		}
+		labels := map[string]string{nameField: node.Text("metadata", "name")}
+		for _, pair := range node.Pairs("metadata", "labels") {
+			labels[pair.Key] = pair.Value.text
+		}
+		info := node.Get("status", "nodeInfo")
+		arch := cmp.Or(labels[archLabel], labels["beta."+archLabel], info.Text("architecture"))
+		if arch == "" {
+			return nil, node.Errorf("node %s has neither the label %s nor status.nodeInfo.architecture", labels[nameField], archLabel)
+		}
+		p, err := platform.Parse(cmp.Or(labels[osLabel], labels["beta."+osLabel], info.Text("operatingSystem"), "linux") + "/" + arch)
+		if err != nil {
+			return nil, node.Errorf("node %s: %w", labels[nameField], err)
+		}
+		machines = append(machines, Machine{p, labels})
+	}
+	if machines == nil {
+		return nil, fmt.Errorf("%s lists no nodes; give it the output of `kubectl get nodes -o json`", file.Name)
+	}
+	return machines, nil
+}

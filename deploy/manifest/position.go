@@ -1,0 +1,114 @@
+package manifest
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The YAML library gives the line and column at which a node starts. This file finds its bytes.
+
+// cursor turns lines and columns into offsets, in linear time as long as they mostly rise.
+type cursor struct {
+	text                 []byte
+	offset, line, column int
+}
+
+func (c *cursor) seek(line, column int) int {
+	for c.offset < len(c.text) && (c.line < line || c.line == line && c.column < column) {
+		r, size := rune(c.text[c.offset]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRune(c.text[c.offset:])
+		}
+		c.offset += size
+		c.column++
+		if isBreak(r) && (r != '\r' || !bytes.HasPrefix(c.text[c.offset:], []byte("\n"))) {
+			c.line, c.column = c.line+1, 1
+		}
+	}
+	return c.offset
+}
+
+func isBreak(r rune) bool {
+	return r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029'
+}
+
+func isBlank(b byte) bool { return b == ' ' || b == '\t' || b == '\n' || b == '\r' }
+
+func lineStart(text []byte, at int) int { return bytes.LastIndexAny(text[:at], "\r\n") + 1 }
+
+func lineEnd(text []byte, at int) int {
+	if length := bytes.IndexAny(text[at:], "\r\n"); length >= 0 {
+		return at + length
+	}
+	return len(text)
+}
+
+// skipFiller passes blanks and comments.
+func skipFiller(text []byte, at int) int {
+	for at < len(text) && (isBlank(text[at]) || text[at] == '#') {
+		if text[at] == '#' {
+			at = lineEnd(text, at)
+		} else {
+			at++
+		}
+	}
+	return at
+}
+
+// skipProperties passes a node's anchor and tag.
+func skipProperties(text []byte, at int) int {
+	for at < len(text) && (text[at] == '&' || text[at] == '!') {
+		for at < len(text) && !isBlank(text[at]) {
+			at++
+		}
+		at = skipFiller(text, at)
+	}
+	return at
+}
+
+// closingBracket returns the end of a flow collection whose last entry ends at the offset.
+func closingBracket(text []byte, at int) int {
+	at = min(at, len(text))
+	if at = skipFiller(text, at); at < len(text) && text[at] == ',' {
+		at = skipFiller(text, at+1)
+	}
+	return min(at+1, len(text))
+}
+
+func scalarSpan(text []byte, at int, node *yaml.Node) span {
+	if node.Value == "" && node.Style&^yaml.TaggedStyle == 0 {
+		return span{at, at}
+	}
+	start := skipProperties(text, at)
+	switch {
+	case node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
+		return span{start, closingQuote(text, start)}
+	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		return span{start, endOfWords(text, lineEnd(text, start), node.Value)}
+	}
+	return span{start, endOfWords(text, start, node.Value)}
+}
+
+func closingQuote(text []byte, start int) int {
+	for at := start + 1; at < len(text); at++ {
+		switch quote := text[start]; {
+		case quote == '"' && text[at] == '\\', quote == '\'' && bytes.HasPrefix(text[at:], []byte("''")):
+			at++
+		case text[at] == quote:
+			return at + 1
+		}
+	}
+	return len(text)
+}
+
+// endOfWords relies on unquoted scalars having no escapes: only their blanks differ from the text.
+func endOfWords(text []byte, at int, value string) int {
+	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' }) {
+		at += max(0, bytes.Index(text[at:], []byte(word)))
+		at = min(at+len(word), len(text))
+	}
+	return at
+}

@@ -1,0 +1,201 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/everyarch/everyarch/images/store"
+)
+
+// Aliases may repeat aliasFactor times a file's size, and aliasAllowance bytes more.
+const (
+	aliasFactor    = 10
+	aliasAllowance = 8 << 20
+	nodeWeight     = 16
+)
+
+// yamlReader turns the library's nodes into ours, in the order in which they are written.
+type yamlReader struct {
+	file    *File
+	cursor  cursor
+	anchors map[*yaml.Node]anchored
+	// weight is the size of all that was read, with aliases expanded; repeated is the aliases' part.
+	weight, repeated int
+}
+
+type anchored struct {
+	node   *Node
+	weight int
+}
+
+func parseYAML(file *File) (documents []*Node, err error) {
+	reader := yamlReader{file: file, cursor: cursor{text: file.text, line: 1, column: 1}, anchors: map[*yaml.Node]anchored{}}
+	decoder := yaml.NewDecoder(bytes.NewReader(file.text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, explainYAML(file, err)
+		}
+		root, _, err := reader.read(document.Content[0])
+		if err != nil {
+			return nil, err
+		}
+		if !root.isNull() {
+			documents = append(documents, root)
+		}
+	}
+}
+
+// read also returns where the value is written, which for an alias is not where its node is.
+func (r *yamlReader) read(from *yaml.Node) (*Node, span, error) {
+	at := r.cursor.seek(from.Line, from.Column)
+	node := &Node{file: r.file, line: from.Line, span: span{at, at}}
+	if from.Kind == yaml.AliasNode {
+		node.end = min(at+len("*")+len(from.Value), len(r.file.text))
+		repeated, err := r.repeat(from.Alias, node)
+		return repeated, node.span, err
+	}
+	before := r.weight
+	r.weight += nodeWeight + len(from.Value)
+	if from.Kind == yaml.ScalarNode {
+		node.span = scalarSpan(r.file.text, at, from)
+		if node.literal = from.Tag != "!!str"; from.Tag != "!!null" {
+			node.text = from.Value
+		}
+	} else if err := r.readCollection(from, node); err != nil {
+		return nil, span{}, err
+	}
+	if from.Anchor != "" {
+		r.anchors[from] = anchored{node, r.weight - before}
+	}
+	return node, span{at, node.end}, nil
+}
+
+func (r *yamlReader) repeat(anchor *yaml.Node, alias *Node) (*Node, error) {
+	target, complete := r.anchors[anchor]
+	if !complete {
+		return nil, alias.Errorf("an alias refers to a value that contains it")
+	}
+	r.weight += target.weight
+	if r.repeated += target.weight; r.repeated > aliasFactor*len(r.file.text)+aliasAllowance {
+		return nil, alias.Errorf("%w: aliases expand to more than %d times the file's size", store.ErrLimit, aliasFactor)
+	}
+	if target.node.kind != scalar {
+		target.node.share()
+		return target.node, nil
+	}
+	alias.text, alias.literal, alias.anchor = target.node.text, target.node.literal, target.node
+	target.node.aliases = append(target.node.aliases, alias)
+	return alias, nil
+}
+
+func (n *Node) share() {
+	if n.shared {
+		return
+	}
+	n.shared = true
+	for _, item := range n.items {
+		item.share()
+	}
+	for _, pair := range n.pairs {
+		pair.Value.share()
+	}
+}
+
+func (r *yamlReader) readCollection(from *yaml.Node, node *Node) error {
+	node.kind, node.flow = sequence, from.Style&yaml.FlowStyle != 0
+	if node.flow {
+		node.start = skipProperties(r.file.text, node.start)
+		node.end = node.start + 1
+	}
+	node.items, node.entries = make([]*Node, len(from.Content)), make([]span, len(from.Content))
+	for i, child := range from.Content {
+		var err error
+		if node.items[i], node.entries[i], err = r.read(child); err != nil {
+			return err
+		}
+		node.end = max(node.end, node.entries[i].end)
+	}
+	if node.flow {
+		node.end = closingBracket(r.file.text, node.end)
+	}
+	if from.Kind == yaml.MappingNode {
+		return pairUp(from, node)
+	}
+	return nil
+}
+
+// pairUp turns a node's alternating keys and values into a mapping.
+func pairUp(from *yaml.Node, node *Node) error {
+	var merged []Pair
+	own := make([]Pair, 0, len(node.items)/2)
+	for i := 0; i+1 < len(node.items); i += 2 {
+		key, value := node.items[i], node.items[i+1]
+		node.entries[i/2] = span{node.entries[i].start, max(node.entries[i].end, node.entries[i+1].end)}
+		switch {
+		case key.kind == mapping && node.flow:
+			// {{ .Values.name }} is valid YAML: a mapping whose key is a mapping.
+			return node.Errorf("%w", errTemplate)
+		case from.Content[i].Tag == "!!merge":
+			merged = append(merged, value.pairs...)
+			for _, source := range slices.Backward(value.items) {
+				merged = append(merged, source.pairs...)
+			}
+		case strings.HasPrefix(key.text, "\u00a0"):
+			return key.Errorf("this line is indented with no-break spaces; use plain spaces")
+		case key.text == "kind" && slices.ContainsFunc(own, isKind) && from.Column == 1:
+			return key.Errorf("a second kind in one document; put a line of --- between objects")
+		default:
+			own = append(own, Pair{strings.TrimPrefix(key.text, "\ufeff"), value})
+		}
+	}
+	node.kind, node.entries, node.items = mapping, node.entries[:len(node.items)/2], nil
+	if node.pairs = own; merged != nil {
+		node.pairs = append(merged, own...)
+	}
+	node.pairs = distinct(node.pairs)
+	return nil
+}
+
+func isKind(p Pair) bool { return p.Key == "kind" }
+
+var (
+	errTemplate = errors.New("this is a Helm template that has not been rendered; pipe the output of `helm template` to -f -")
+
+	helmAction  = regexp.MustCompile(`\{\{-?\s*(if|range|with|include|template|define|toYaml|tpl|/\*)[\s(]|\{\{[^}\n]*\.(Values|Release|Chart|Capabilities|Files)\b`)
+	tabIndent   = regexp.MustCompile(`(?m)^ *\t`)
+	yamlProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+)
+
+// explainYAML names the usual causes. It repeats nothing from the file, which may hold a Secret.
+func explainYAML(file *File, err error) error {
+	problem := yamlProblem.ReplaceAllString(err.Error(), "")
+	if at := helmAction.FindIndex(file.text); at != nil {
+		return file.errorAt(at[0], errTemplate)
+	}
+	switch tab := tabIndent.FindIndex(file.text); {
+	case !utf8.Valid(file.text) || bytes.IndexByte(file.text, 0) >= 0:
+		return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", file.Name)
+	case tab != nil && (strings.Contains(problem, "tab") || strings.Contains(problem, "cannot start any token")):
+		return file.errorAt(tab[0], errors.New("this line is indented with a tab, and YAML takes only spaces"))
+	case strings.HasPrefix(problem, "unknown anchor"):
+		problem = "an alias names no anchor; quote a value that starts with *"
+	case bytes.Contains(file.text, []byte("\n\u00a0")):
+		return file.errorAt(bytes.Index(file.text, []byte("\n\u00a0"))+1, errors.New("this line is indented with no-break spaces; use plain spaces"))
+	}
+	place := file.Name
+	if match := yamlProblem.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		place += ":" + match[1]
+	}
+	return fmt.Errorf("%s: not valid YAML: %s", place, problem)
+}
