@@ -83,14 +83,10 @@ func (c *catalog) named(tag string) []v1.Descriptor {
 
 // set points a tag at a manifest, in place. The empty tag adds an entry without a name.
 func (c *catalog) set(tag string, desc v1.Descriptor) {
-	entry := v1.Descriptor{MediaType: desc.MediaType, Size: desc.Size, Digest: desc.Digest}
+	entry := entryFor(tag, desc)
 	if tag == "" {
 		c.entries = store.Union(c.entries, entry)
 		return
-	}
-	entry.Annotations = map[string]string{refName: tag}
-	if full, isWhole := wholeReference(tag); isWhole {
-		entry.Annotations[containerdName] = full
 	}
 	hasTag := func(other v1.Descriptor) bool { return nameOf(other) == tag }
 	place := slices.IndexFunc(c.entries, hasTag)
@@ -101,6 +97,17 @@ func (c *catalog) set(tag string, desc v1.Descriptor) {
 		}
 	}
 	c.entries = slices.Insert(c.entries, place, entry)
+}
+
+func entryFor(tag string, desc v1.Descriptor) v1.Descriptor {
+	entry := v1.Descriptor{MediaType: desc.MediaType, Size: desc.Size, Digest: desc.Digest}
+	if tag != "" {
+		entry.Annotations = map[string]string{refName: tag}
+	}
+	if full, isWhole := wholeReference(tag); isWhole {
+		entry.Annotations[containerdName] = full
+	}
+	return entry
 }
 
 // wholeReference returns the name under which containerd imports a tag of the form REPO:TAG.

@@ -101,21 +101,23 @@ func (d *directory) putBlob(ctx context.Context, desc v1.Descriptor, from store.
 }
 
 func (d *directory) create(blobs string) error {
-	if err := os.MkdirAll(blobs, 0o755); err != nil {
-		return err
-	}
-	entries, _ := os.ReadDir(d.path)
+	sweep(d.path)
+	return os.MkdirAll(blobs, 0o755)
+}
+
+// sweep removes what killed runs left half written.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && isTemporary(entry.Name()) && time.Since(info.ModTime()) > abandonedAfter {
-			_ = os.Remove(filepath.Join(d.path, entry.Name()))
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	return nil
 }
 
 func isTemporary(name string) bool {
 	number, found := strings.CutPrefix(name, atomicfile.TempPrefix)
-	return found && strings.Trim(number, "0123456789") == ""
+	return found && number != "" && strings.Trim(number, "0123456789") == ""
 }
 
 func (d *directory) update(ctx context.Context, change edit) error {

@@ -34,10 +34,6 @@ type writer struct {
 	stored once.Map[v1.Hash, struct{}]
 }
 
-func newWriter(name string, files writableFiles) *writer {
-	return &writer{reader: &reader{name: name, files: files}, files: files}
-}
-
 // PutBlob implements store.Writer. It replaces a blob that is damaged.
 func (w *writer) PutBlob(ctx context.Context, desc v1.Descriptor, from store.Reader) error {
 	return once.Run(ctx, &w.stored, desc.Digest, func() error {

@@ -34,7 +34,7 @@ func places() map[string]func(t *testing.T) place {
 			return place{registry.Host + "/team/app", registry.Options()}
 		}
 	}
-	for _, kind := range []store.Kind{store.Layout} {
+	for _, kind := range []store.Kind{store.Layout, store.OCIArchive} {
 		all[string(kind)] = func(t *testing.T) place {
 			return place{repository: string(kind) + ":" + filepath.Join(t.TempDir(), "new", "app")}
 		}

@@ -65,8 +65,7 @@ type grant struct {
 	login   login
 	renewAt time.Time
 	// renew makes the next request fetch another token. It is nil for what cannot be renewed.
-	renew  func()
-	worked atomic.Bool
+	renew func()
 }
 
 // tokenSlot holds the current token for some scopes.
@@ -75,7 +74,7 @@ type tokenSlot struct {
 	tokens     once.Map[int64, *grant]
 }
 
-func (r *repository) authorize(ctx context.Context, base *url.URL, mountFrom string) (*grant, error) {
+func (r *repository) authorize(ctx context.Context, base *url.URL, mountFrom string, shared bool) (*grant, error) {
 	asked := r.host.challenge.Load()
 	if asked == nil {
 		return &grant{}, nil
@@ -95,19 +94,32 @@ func (r *repository) authorize(ctx context.Context, base *url.URL, mountFrom str
 	if mountFrom != "" {
 		scopes = append(scopes, "repository:"+mountFrom+":pull")
 	}
-	slot := r.host.tokens.ensure(strings.Join(scopes, " "), &tokenSlot{})
+	slot := &tokenSlot{}
+	if shared {
+		slot = r.host.tokens.ensure(strings.Join(scopes, " "), slot)
+	}
+	return slot.current(ctx, func() (token *grant, err error) {
+		err = r.host.retry(ctx, func() error {
+			token, err = r.host.fetchToken(ctx, base, *asked, as, scopes)
+			return err
+		})
+		if err != nil {
+			return nil, final(fmt.Errorf("getting a token: %w", err))
+		}
+		return token, nil
+	})
+}
+
+// current returns a token that is not about to expire.
+func (s *tokenSlot) current(ctx context.Context, fetch func() (*grant, error)) (*grant, error) {
 	for renewed := false; ; renewed = true {
-		generation := slot.generation.Load()
-		token, err := slot.tokens.Do(ctx, generation, func() (token *grant, err error) {
-			err = r.host.retry(ctx, func() error {
-				token, err = r.host.fetchToken(ctx, base, *asked, as, scopes)
-				return err
-			})
-			if err != nil {
-				return nil, final(fmt.Errorf("getting a token: %w", err))
+		generation := s.generation.Load()
+		token, err := s.tokens.Do(ctx, generation, func() (*grant, error) {
+			token, err := fetch()
+			if err == nil {
+				token.renew = func() { s.generation.CompareAndSwap(generation, generation+1) }
 			}
-			token.renew = func() { slot.generation.CompareAndSwap(generation, generation+1) }
-			return token, nil
+			return token, err
 		})
 		if err != nil || renewed || time.Now().Before(token.renewAt) {
 			return token, err

@@ -16,10 +16,9 @@ import (
 )
 
 const (
-	// maxRenewals bounds the tokens that one request may see expire.
-	maxRenewals = 30
-	// maxRefusals bounds those that the registry never accepted at all.
-	maxRefusals = 3
+	// After sharedTokenTries a request gets a token of its own, which no other can have used up.
+	sharedTokenTries = 2
+	maxTokenTries    = 4
 	// maxListBytes and maxPages bound a list of tags or referrers.
 	maxListBytes = 64 << 20
 	maxPages     = 10_000
@@ -59,10 +58,10 @@ func (r *repository) send(ctx context.Context, req request) (reply, error) {
 	if err := r.host.client.mayVisit(base, target); err != nil {
 		return reply{}, err
 	}
-	for renewals, refusals := 0, 0; ; renewals++ {
+	for tries := 1; ; tries++ {
 		asked, pass := r.host.challenge.Load(), &grant{}
 		if sameOrigin(base, target) {
-			if pass, err = r.authorize(ctx, base, req.mountFrom); err != nil {
+			if pass, err = r.authorize(ctx, base, req.mountFrom, tries <= sharedTokenTries); err != nil {
 				return reply{}, err
 			}
 		}
@@ -70,16 +69,11 @@ func (r *repository) send(ctx context.Context, req request) (reply, error) {
 		if err != nil {
 			return reply{}, err
 		}
-		if answer.StatusCode != http.StatusUnauthorized {
-			pass.worked.Store(true)
-		} else if !pass.worked.Load() || strings.Contains(answer.Header.Get("WWW-Authenticate"), "insufficient_scope") {
-			refusals++
-		}
 		if answer.StatusCode < http.StatusMultipleChoices {
 			return answer, nil
 		}
 		failure := answer.failure(pass.login)
-		if failure.status != http.StatusUnauthorized || !sameOrigin(base, answer.Request.URL) || refusals >= maxRefusals || renewals >= maxRenewals {
+		if failure.status != http.StatusUnauthorized || !sameOrigin(base, answer.Request.URL) || tries >= maxTokenTries {
 			return reply{}, failure
 		}
 		learned := r.host.learnChallenge(base, answer) && (asked == nil || *asked != *r.host.challenge.Load())
