@@ -130,7 +130,7 @@ func (f *elfFile) describe(b *Binary) {
 			f.keep(s.Off, maxTable)
 		}
 	}
-	b.Level, b.LevelFrom = f.level(interp == nil && dynamic == nil)
+	f.readLevel(b, interp == nil && dynamic == nil)
 	// The level only ever adds a finding, and is not worth reading a layer again.
 	f.missed = nil
 	if interp != nil {

@@ -67,6 +67,8 @@ type Binary struct {
 	BigEndian bool
 	// Level is the CPU that the code needs, as a platform's variant names it; LevelFrom says how that is known.
 	Level, LevelFrom string
+	// GoVersion and GoModules are a Go program's build information; debug.ParseBuildInfo reads the second.
+	GoVersion, GoModules string
 	// SmallPages is set if the segments cannot be loaded with 64K pages.
 	SmallPages bool
 	Interp     string

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/bits"
 	"regexp"
-	"strings"
 )
 
 const (
@@ -22,8 +21,8 @@ var (
 	goLevelSetting = regexp.MustCompile(`\nbuild\t(GOAMD64|GOARM64|GOARM|GOPPC64)=([\w.]+)`)
 )
 
-// level returns the CPU that the file says it needs, and where it says so.
-func (f *elfFile) level(static bool) (level, from string) {
+// readLevel finds the CPU that the file says it needs, and its Go build information.
+func (f *elfFile) readLevel(b *Binary, static bool) {
 	// Without a build ID, a Go program has no note either.
 	mayBeGo := static
 	for _, s := range f.segments {
@@ -34,7 +33,7 @@ func (f *elfFile) level(static bool) (level, from string) {
 			mayBeGo = mayBeGo || owner == "Go"
 			if owner == "GNU" && kind == noteProperty && f.machine == elf.EM_X86_64 {
 				if needs := bits.Len64(f.x86Needs(content)); needs > 1 {
-					level, from = fmt.Sprintf("v%d", needs), "its ELF note"
+					b.Level, b.LevelFrom = fmt.Sprintf("v%d", needs), "its ELF note"
 				}
 			}
 		})
@@ -43,20 +42,20 @@ func (f *elfFile) level(static bool) (level, from string) {
 		// The attributes lie just before the section table, at the end.
 		f.keep(uint64(max(0, f.size-2*partSize)), 2*partSize)
 	}
-	if mayBeGo && f.machine != elf.EM_S390 {
-		if setting := goLevelSetting.FindSubmatch(f.goBuildInfo()); setting != nil {
-			name, value := string(setting[1]), string(setting[2])
-			if own := strings.Replace("v"+value, "vv", "v", 1); name == "GOPPC64" {
-				return value, name + "=" + value
-			} else if own > level {
-				return own, name + "=" + value
-			}
+	if mayBeGo {
+		b.GoVersion, b.GoModules = f.goBuildInfo()
+	}
+	if setting := goLevelSetting.FindStringSubmatch(b.GoModules); setting != nil {
+		name, level := setting[1], setting[2]
+		if name == "GOARM" {
+			level = "v" + level
 		}
+		if level > b.Level {
+			b.Level, b.LevelFrom = level, name+"="+setting[2]
+		}
+	} else if f.machine == elf.EM_ARM && !f.wide {
+		b.Level, b.LevelFrom = f.armLevel(), "its ARM attributes"
 	}
-	if f.machine == elf.EM_ARM && !f.wide {
-		return f.armLevel(), "its ARM attributes"
-	}
-	return level, from
 }
 
 func (f *elfFile) eachNote(notes []byte, align uint64, visit func(owner string, kind uint64, content []byte)) {
@@ -87,17 +86,36 @@ func (f *elfFile) x86Needs(properties []byte) uint64 {
 
 func roundUp(n, unit uint64) uint64 { return (n + unit - 1) / unit * unit }
 
-// goBuildInfo returns the module information that Go 1.18 and later put in a writable segment.
-func (f *elfFile) goBuildInfo() []byte {
+// goBuildInfo reads what Go 1.18 and later put in a writable segment. debug/buildinfo needs the whole file.
+func (f *elfFile) goBuildInfo() (version, modules string) {
+	const headerSize, flagsAt, inlineFlag, sentinelSize = 32, 15, 2, 16
 	for _, s := range f.segments {
 		if s.Type != elf.PT_LOAD || s.Flags&elf.PF_W == 0 {
 			continue
 		}
-		if at, found := f.search(s.Off, s.Filesz, func(part []byte) int { return bytes.Index(part, buildInfoMagic) }); found {
-			return f.read(at, maxBuildInfo)
+		at, found := f.search(s.Off, s.Filesz, func(part []byte) int { return bytes.Index(part, buildInfoMagic) })
+		if !found {
+			continue
+		}
+		info := f.read(at, maxBuildInfo)
+		if len(info) < headerSize || info[flagsAt]&inlineFlag == 0 {
+			break
+		}
+		version, info = cutString(info[headerSize:])
+		if modules, _ = cutString(info); len(modules) > 2*sentinelSize {
+			return version, modules[sentinelSize : len(modules)-sentinelSize]
 		}
 	}
-	return nil
+	return version, ""
+}
+
+// cutString takes a string with its length before it from the start of data.
+func cutString(data []byte) (text string, rest []byte) {
+	length, n := binary.Uvarint(data)
+	if n <= 0 || length > uint64(len(data)-n) {
+		return "", nil
+	}
+	return string(data[n:][:length]), data[n:][length:]
 }
 
 // armLevel reads Tag_CPU_arch, which only a section holds.

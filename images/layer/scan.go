@@ -110,8 +110,11 @@ func (s *scanner) add(_ int, header *tar.Header, content io.Reader) error {
 		}
 	}
 	s.indexed += len(entry.Path) + len(entry.Link) + len(entry.Capability) + len(entry.Shebang)
-	if b := entry.Binary; b != nil && b.Linking != nil {
-		s.indexed += len(b.Interp) + b.Linking.Size()
+	if b := entry.Binary; b != nil {
+		s.indexed += len(b.Interp) + len(b.GoVersion) + len(b.GoModules)
+		if b.Linking != nil {
+			s.indexed += b.Linking.Size()
+		}
 	}
 	if s.indexed > MaxIndexBytes {
 		return fmt.Errorf("%w: the paths and library names in a layer may total %d MiB", store.ErrLimit, MaxIndexBytes>>20)
