@@ -29,6 +29,7 @@ func (c *Copier) makeWay(t task) (way, error) {
 	if isLink(there) && c.readsContent(t.info) && c.Existing != Replace {
 		switch there, err = os.Stat(t.to); {
 		case errors.Is(err, fs.ErrNotExist):
+			c.logCopy(t)
 			return skipped, fmt.Errorf("not writing through dangling symlink %s", Quote(t.to))
 		case errors.Is(err, syscall.ELOOP) && c.Existing == Force:
 			return occupied, nil
