@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,8 @@ func (f *Fetcher) explainMissing(ctx context.Context, t target, list listing) (f
 	}
 	tool := t.tool
 	// A list that all versions share does not show that this one exists.
-	isListed := slices.ContainsFunc(list.sums.Names(), func(name string) bool { return strings.Contains(name, strings.TrimPrefix(tool.Version, "v")) })
+	mention, err := regexp.Compile(`(^|[_/-])v?` + regexp.QuoteMeta(strings.TrimPrefix(tool.Version, "v")) + `($|[_/-]|\.[a-z])`)
+	isListed := err == nil && slices.ContainsFunc(list.sums.Names(), mention.MatchString)
 	if len(has) == 0 && !isListed && (list.sums == nil || !strings.Contains(tool.Checksums, ".Version")) {
 		return t.finding(finding.VersionMissing,
 			fmt.Sprintf("%s has no such version: %s does not exist for any platform", tool.Name, tool.Version),
