@@ -2,7 +2,6 @@ package signature
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,8 +22,6 @@ const (
 	signatures   suffix = ".sig"
 	attestations suffix = ".att"
 	sbom         suffix = ".sbom"
-	// referrerList is where clients list referrers for a registry that does not.
-	referrerList suffix = ""
 )
 
 var legacySuffixes = []suffix{signatures, attestations, sbom}
@@ -33,11 +30,10 @@ func (s suffix) of(subject v1.Hash) string { return subject.Algorithm + "-" + su
 
 // manifest is one that is attached to an image. The zero value stands for none.
 type manifest struct {
-	desc     v1.Descriptor
-	raw      []byte
-	config   *v1.Descriptor
-	layers   []v1.Descriptor
-	children []v1.Descriptor
+	desc   v1.Descriptor
+	raw    []byte
+	config *v1.Descriptor
+	layers []v1.Descriptor
 }
 
 // readManifest takes one that does not parse as having nothing in it, since anybody's artifact may be attached.
@@ -46,17 +42,11 @@ func readManifest(ctx context.Context, from store.Reader, desc v1.Descriptor) (m
 	if err != nil {
 		return manifest{}, err
 	}
-	var parsed struct {
-		Config            *v1.Descriptor
-		Layers, Manifests []v1.Descriptor
+	links, _ := store.ParseLinks(raw)
+	if len(links.Layers) > MaxAttachments {
+		return manifest{}, fmt.Errorf("%w: %s has %d layers, and an attachment may have %d", store.ErrLimit, desc.Digest, len(links.Layers), MaxAttachments)
 	}
-	if json.Unmarshal(raw, &parsed) != nil {
-		return manifest{desc: desc, raw: raw}, nil
-	}
-	if count := len(parsed.Layers) + len(parsed.Manifests); count > MaxAttachments {
-		return manifest{}, fmt.Errorf("%w: %s has %d parts, and an attachment may have %d", store.ErrLimit, desc.Digest, count, MaxAttachments)
-	}
-	return manifest{desc, raw, parsed.Config, parsed.Layers, parsed.Manifests}, nil
+	return manifest{desc, raw, links.Config, links.Layers}, nil
 }
 
 // readTag returns the manifest under a tag, which may be none. It does not fetch the one that is known again.
@@ -68,10 +58,7 @@ func readTag(ctx context.Context, from store.Reader, tag string, known manifest)
 	if errors.Is(err, store.ErrNotFound) {
 		return manifest{}, nil
 	}
-	if err != nil {
-		return manifest{}, fmt.Errorf("reading the tag %s: %w", tag, err)
-	}
-	return known, nil
+	return known, err
 }
 
 func (m manifest) isBundle() bool {

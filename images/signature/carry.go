@@ -2,8 +2,8 @@ package signature
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -11,12 +11,8 @@ import (
 	"github.com/everyarch/everyarch/images/store"
 )
 
-const (
-	// maxDepth bounds how deep attachments of attachments go.
-	maxDepth = 8
-	// parallelism bounds the requests for one digest's attachments.
-	parallelism = 8
-)
+// maxDepth bounds how deep attachments of attachments go.
+const maxDepth = 8
 
 // Carry adds everything that is attached at the source and not at the destination:
 // the .sig, .att and .sbom tags, the referrers, and what is attached to those.
@@ -42,7 +38,10 @@ func (u *Update) carryTag(ctx context.Context, source *Attached, s suffix) error
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.link(source.from, missing...)
+	for _, layer := range missing {
+		u.content.Link(layer, source.from)
+		u.blobs = append(u.blobs, layer)
+	}
 	u.addLayers(s, missing...)
 	if theirs.config != nil {
 		u.content.Link(*theirs.config, source.from)
@@ -60,78 +59,37 @@ func (u *Update) carryReferrers(ctx context.Context, source *Attached) error {
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for _, entry := range theirs {
-		group.Go(func() error { return u.carryReferrer(ctx, source.from, entry, lists(ours, entry.Digest)) })
-	}
-	return group.Wait()
+	return store.ForEach(ctx, theirs, func(ctx context.Context, _ int, entry v1.Descriptor) error {
+		if !lists(ours, entry.Digest) {
+			if err := u.carryReferrer(ctx, source.from, entry); err != nil {
+				return fmt.Errorf("copying the referrer %s: %w", entry.Digest, err)
+			}
+		}
+		if strings.HasPrefix(entry.ArtifactType, bundleFamily) {
+			return nil // nobody signs a signature
+		}
+		if u.depth == maxDepth {
+			return fmt.Errorf("%w: attachments may be nested %d deep", store.ErrLimit, maxDepth)
+		}
+		nested := NewUpdate(entry, u.to)
+		nested.depth = u.depth + 1
+		u.mu.Lock()
+		u.nested = append(u.nested, nested)
+		u.mu.Unlock()
+		return nested.Carry(ctx, To(entry.Digest, source.from))
+	})
 }
 
-func (u *Update) carryReferrer(ctx context.Context, from store.Reader, entry v1.Descriptor, listed bool) error {
-	// A list that clients keep outlives the manifests that a registry's cleanup removes.
-	referrer, err := manifest{}, store.ErrNotFound
-	if listed {
-		referrer, err = readManifest(ctx, u.to, entry)
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		if referrer, err = readManifest(ctx, from, entry); errors.Is(err, store.ErrNotFound) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		err = u.carryParts(ctx, from, referrer, u.depth)
-		u.mu.Lock()
-		u.referrers = append(u.referrers, referrer)
-		u.mu.Unlock()
-	}
-	if err != nil || referrer.isBundle() {
+func (u *Update) carryReferrer(ctx context.Context, from store.Reader, entry v1.Descriptor) error {
+	parts, err := store.ReadGraph(ctx, from, entry)
+	if err != nil {
 		return err
 	}
-	nested := NewUpdate(entry, u.to)
-	nested.depth = u.depth + 1
-	u.mu.Lock()
-	u.nested = append(u.nested, nested)
-	u.mu.Unlock()
-	if err := checkDepth(nested.depth); err != nil {
-		return err
-	}
-	return nested.Carry(ctx, To(entry.Digest, from))
-}
-
-// carryParts adds the blobs and manifests that a referrer is made of.
-func (u *Update) carryParts(ctx context.Context, from store.Reader, whole manifest, depth int) error {
-	if err := checkDepth(depth); err != nil {
-		return err
-	}
-	for _, desc := range whole.children {
-		child, err := readManifest(ctx, from, desc)
-		if err != nil {
-			return err
-		}
-		if err := u.carryParts(ctx, from, child, depth+1); err != nil {
-			return err
-		}
-		u.mu.Lock()
-		u.parts = append(u.parts, child)
-		count := len(u.parts)
-		u.mu.Unlock()
-		if count > MaxAttachments {
-			return fmt.Errorf("%w: the referrers of %s hold more than %d manifests", store.ErrLimit, u.subject.Digest, MaxAttachments)
-		}
-	}
+	// The referrer itself is written with the others.
+	referrer := parts.Manifests[0]
+	parts.Manifests = parts.Manifests[1:]
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.link(from, whole.layers...)
-	if whole.config != nil {
-		u.link(from, *whole.config)
-	}
-	return nil
-}
-
-func checkDepth(depth int) error {
-	if depth > maxDepth {
-		return fmt.Errorf("%w: attachments are nested more than %d deep", store.ErrLimit, maxDepth)
-	}
+	u.parts, u.referrers = append(u.parts, parts), append(u.referrers, manifest{desc: referrer.Desc, raw: referrer.Content})
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/platform"
@@ -23,18 +22,12 @@ func Check(ctx context.Context, image store.Image, children []v1.Descriptor, sig
 	children = slices.DeleteFunc(slices.Clone(children), func(child v1.Descriptor) bool { return child.Digest == image.Root.Digest })
 	trusted := anyOf(signers)
 	searches := make([]Search, 1+len(children))
-	var group errgroup.Group
-	group.SetLimit(2 * parallelism)
-	for i, desc := range append([]v1.Descriptor{image.Root}, children...) {
-		group.Go(func() (err error) {
-			if searches[i], err = To(desc.Digest, image.Store).findEither(ctx, trusted); err != nil {
-				return fmt.Errorf("reading the signatures of %s: %w", desc.Digest, err)
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	err := store.ForEach(ctx, append([]v1.Descriptor{image.Root}, children...), func(ctx context.Context, i int, desc v1.Descriptor) (err error) {
+		searches[i], err = To(desc.Digest, image.Store).findEither(ctx, trusted)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading signatures: %w", err)
 	}
 
 	var findings []finding.Finding

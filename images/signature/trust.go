@@ -14,8 +14,11 @@ func Coverage(prefix, image string) int {
 		return 0
 	}
 	prefix = oneSpelling(strings.TrimRight(prefix, "/*"))
-	if name := oneSpelling(fullName(ref.Repository)); name == prefix || strings.HasPrefix(name, prefix+"/") {
+	switch name := oneSpelling(fullName(ref.Repository)); {
+	case name == prefix || strings.HasPrefix(name, prefix+"/"):
 		return len(prefix)
+	case name == strings.Replace(prefix, "docker.io/", "docker.io/library/", 1):
+		return len(name)
 	}
 	return 0
 }

@@ -26,8 +26,8 @@ type Update struct {
 	// content supplies the blobs, which are made here or linked from the source.
 	content store.Memory
 	blobs   []v1.Descriptor
-	// parts are the manifests below a referrer that is an index, children first.
-	parts     []manifest
+	// parts are what the copied referrers are made of.
+	parts     []*store.Graph
 	referrers []manifest
 	tags      map[suffix]*addition
 	nested    []*Update
@@ -77,6 +77,11 @@ func (u *Update) AddBundle(predicateType string, statement []byte, seal Seal, ve
 	if why := judgeBundle(bundle, verifier, predicateType, u.subject.Digest); why != nil {
 		return fmt.Errorf("the new signature %w", why)
 	}
+	u.addReferrer(predicateType, bundle)
+	return nil
+}
+
+func (u *Update) addReferrer(predicateType string, bundle []byte) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.referrers = append(u.referrers, newManifest(v1.Manifest{
@@ -85,7 +90,6 @@ func (u *Update) AddBundle(predicateType string, statement []byte, seal Seal, ve
 		Layers:      []v1.Descriptor{u.addBlob(bundleMediaType, bundle)},
 		Annotations: map[string]string{contentAnnotation: "dsse-envelope", predicateAnnotation: predicateType},
 	}))
-	return nil
 }
 
 func newManifest(m v1.Manifest) manifest {
@@ -105,13 +109,6 @@ func (u *Update) addLayers(s suffix, layers ...v1.Descriptor) {
 		u.tags[s] = &addition{}
 	}
 	u.tags[s].layers = append(u.tags[s].layers, layers...)
-}
-
-func (u *Update) link(from store.Reader, blobs ...v1.Descriptor) {
-	for _, blob := range blobs {
-		u.content.Link(blob, from)
-		u.blobs = append(u.blobs, blob)
-	}
 }
 
 // lacking returns the wanted layers that are not among those present. Signatures of one payload differ only in their annotations.

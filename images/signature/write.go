@@ -2,7 +2,6 @@ package signature
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,7 +18,7 @@ import (
 // maxRounds bounds the tries at a tag that other signers keep overwriting.
 const maxRounds = 30
 
-// Upload sends the blobs, which nothing refers to yet. It may run before the subject is pushed.
+// Upload sends the blobs, which nothing refers to yet.
 func (u *Update) Upload(ctx context.Context) error {
 	for s, added := range u.tags {
 		present, err := u.Present.tagged(ctx, s)
@@ -30,11 +29,12 @@ func (u *Update) Upload(ctx context.Context) error {
 			u.blobs = append(u.blobs, *next.config)
 		}
 	}
-	slices.SortFunc(u.blobs, func(a, b v1.Descriptor) int { return strings.Compare(a.Digest.Hex, b.Digest.Hex) })
-	u.blobs = slices.CompactFunc(u.blobs, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest })
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelism)
-	for _, blob := range u.blobs {
+	group.SetLimit(store.Parallel)
+	for _, parts := range u.parts {
+		group.Go(func() error { return parts.PutBlobs(ctx, u.to) })
+	}
+	for _, blob := range store.Union(nil, u.blobs...) {
 		group.Go(func() error { return u.to.PutBlob(ctx, blob, &u.content) })
 	}
 	for _, nested := range u.nested {
@@ -97,19 +97,14 @@ func (u *Update) writeTag(ctx context.Context, s suffix, added *addition) error 
 			continue
 		}
 		if err := u.to.Tag(ctx, tag, next.desc, next.raw); err != nil {
-			if now, readErr := readTag(ctx, u.to, tag, present); readErr != nil || now.raw == nil {
-				return fmt.Errorf("writing the tag %s: %w", tag, err)
-			} else if len(lacking(now.layers, added.layers)) > 0 {
-				return explainRewrite(tag, err)
-			}
-			return nil
+			return err
 		}
 		present = next
 		if err := outwait(ctx, began, round); err != nil {
 			return err
 		}
 	}
-	return errContended(tag)
+	return fmt.Errorf("other signers keep overwriting the tag %s; run the command again", tag)
 }
 
 // referrerBatcher is a store that lists several referrers in one write.
@@ -118,62 +113,25 @@ type referrerBatcher interface {
 }
 
 func (u *Update) writeReferrers(ctx context.Context) error {
-	for _, part := range u.parts {
-		if err := u.to.PutManifest(ctx, part.desc, part.raw); err != nil {
+	for _, parts := range u.parts {
+		if err := parts.PutManifests(ctx, u.to); err != nil {
 			return err
 		}
 	}
-	slices.SortFunc(u.referrers, func(a, b manifest) int { return strings.Compare(a.desc.Digest.Hex, b.desc.Digest.Hex) })
-	if err := u.listReferrers(ctx); err != nil {
+	if err := u.putReferrers(ctx); err != nil {
 		return err
 	}
-	for _, nested := range u.nested {
-		if err := nested.Write(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return store.ForEach(ctx, u.nested, func(ctx context.Context, _ int, nested *Update) error { return nested.Write(ctx) })
 }
 
-func (u *Update) listReferrers(ctx context.Context) error {
-	tag := referrerList.of(u.subject.Digest)
-	pending := slices.Clone(u.referrers)
-	for round := 0; len(pending) > 0; round++ {
-		if round == maxRounds {
-			return errContended(tag)
-		}
-		began := time.Now()
-		if err := u.putReferrers(ctx, pending); err != nil {
-			if _, readErr := u.to.Resolve(ctx, tag); readErr == nil {
-				return explainRewrite(tag, err)
-			}
-			return fmt.Errorf("attaching to %s: %w", u.subject.Digest, err)
-		}
-		if err := outwait(ctx, began, round); err != nil {
-			return err
-		}
-		entries, err := u.to.Referrers(ctx, u.subject.Digest)
-		if err != nil {
-			return err
-		}
-		pending = slices.DeleteFunc(slices.Clone(u.referrers), func(m manifest) bool { return lists(entries, m.desc.Digest) })
-		if len(pending) > 0 {
-			// A registry that keeps the list itself loses nothing, but may be slow to show it.
-			if _, err := u.to.Resolve(ctx, tag); errors.Is(err, store.ErrNotFound) {
-				return nil
-			}
-		}
-	}
-	return nil
-}
-
-func (u *Update) putReferrers(ctx context.Context, referrers []manifest) error {
+func (u *Update) putReferrers(ctx context.Context) error {
+	slices.SortFunc(u.referrers, func(a, b manifest) int { return strings.Compare(a.desc.Digest.Hex, b.desc.Digest.Hex) })
 	var descs []v1.Descriptor
 	var raws [][]byte
-	for _, referrer := range referrers {
+	for _, referrer := range u.referrers {
 		descs, raws = append(descs, referrer.desc), append(raws, referrer.raw)
 	}
-	if batcher, ok := u.to.(referrerBatcher); ok {
+	if batcher, ok := u.to.(referrerBatcher); ok && len(descs) > 0 {
 		return batcher.PutReferrers(ctx, u.subject.Digest, descs, raws)
 	}
 	for i, desc := range descs {
@@ -197,13 +155,4 @@ func outwait(ctx context.Context, began time.Time, round int) error {
 	case <-time.After(pause):
 		return nil
 	}
-}
-
-func explainRewrite(tag string, err error) error {
-	return fmt.Errorf("adding to the tag %s: %w; if this repository's tags are immutable, exempt those that start with sha256-, "+
-		"since each further signature rewrites them", tag, err)
-}
-
-func errContended(tag string) error {
-	return fmt.Errorf("the tag %s did not keep the new signature in %d tries; sign again when other signers have finished", tag, maxRounds)
 }

@@ -89,7 +89,7 @@ type provenance struct {
 
 type external struct {
 	Source     string              `json:"source,omitempty"`
-	Version    string              `json:"version,omitempty"`
+	Version    string              `json:"version"`
 	Dirty      bool                `json:"dirty,omitempty"`
 	Dockerfile string              `json:"dockerfile,omitempty"`
 	ArgNames   []string            `json:"buildArgNames,omitempty"`

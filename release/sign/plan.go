@@ -13,9 +13,6 @@ import (
 	"github.com/everyarch/everyarch/images/store"
 )
 
-// parallelDigests bounds the digests that are worked on at once.
-const parallelDigests = 16
-
 // Job says what to sign at one destination.
 type Job struct {
 	To store.Writer
@@ -109,17 +106,12 @@ func (p *Plan) Apply(ctx context.Context) error {
 }
 
 func (p *Plan) each(ctx context.Context, step string, work func(context.Context, *digestPlan) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDigests)
-	for _, d := range p.digests {
-		group.Go(func() error {
-			if err := work(ctx, d); err != nil {
-				return fmt.Errorf("%s %s: %w", step, p.ref.At(d.subject.Digest), err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return store.ForEach(ctx, p.digests, func(ctx context.Context, _ int, d *digestPlan) error {
+		if err := work(ctx, d); err != nil {
+			return fmt.Errorf("%s %s: %w", step, p.ref.At(d.subject.Digest), err)
+		}
+		return nil
+	})
 }
 
 func (p *Plan) survey(ctx context.Context, d *digestPlan) error {
