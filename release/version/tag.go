@@ -80,6 +80,11 @@ func (f Float) Of(stable string) string {
 	return string(Latest)
 }
 
+// Follows reports whether a stable version is in the line of a floating tag.
+func Follows(floating, stable string) bool {
+	return floating == string(Latest) || strings.HasPrefix(semantic(stable), semantic(floating)+".")
+}
+
 // highest chooses among a commit's tags. As for Go modules, api/v1.2.3 means v1.2.3
 // in the directory api, and wins there; elsewhere it is only a name.
 func highest(tags []string, dir string) string {
