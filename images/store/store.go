@@ -44,7 +44,8 @@ type Reader interface {
 // Writer also writes to the repository, from many goroutines at once.
 type Writer interface {
 	Reader
-	// PutBlob copies a blob from another store, unless it is already here or can be mounted.
+	// PutBlob copies a blob from another store, unless it is already here or can be mounted. A wrapper
+	// around from keeps mounts working with an Origin method like Memory's. An archive reads from at Commit.
 	PutBlob(ctx context.Context, desc v1.Descriptor, from Reader) error
 	// PutManifest stores a manifest by its digest. One with a subject becomes its referrer.
 	PutManifest(ctx context.Context, desc v1.Descriptor, manifest []byte) error
@@ -52,6 +53,7 @@ type Writer interface {
 	// layout or archive lists the manifest without a name.
 	Tag(ctx context.Context, tag string, desc v1.Descriptor, manifest []byte) error
 	// Commit makes what was written visible, where the store is one file. Close without it loses that.
+	// In a registry it restores referrers that a racing writer has dropped.
 	Commit(ctx context.Context) error
 	// Close releases what the writer holds.
 	Close() error

@@ -146,7 +146,7 @@ func (a *archive) adopt(ctx context.Context, name string, mediaType types.MediaT
 
 // dockerView reduces an index.json to what `docker load` takes: images of one platform, under names of the form REPO:TAG.
 func dockerView(ctx context.Context, from *reader, index *catalog) (*catalog, []savedImage, error) {
-	view, images := &catalog{}, []savedImage{}
+	view, flat, images := &catalog{}, &catalog{}, []savedImage{}
 	for _, entry := range index.where(func(entry v1.Descriptor) bool { return !isAttachment(entry) }) {
 		desc, err := onlyPlatform(ctx, from, entry)
 		if err != nil {
@@ -159,15 +159,16 @@ func dockerView(ctx context.Context, from *reader, index *catalog) (*catalog, []
 				return nil, nil, fmt.Errorf("%q is not a name that Docker loads; write docker-archive:FILE:REPO:TAG, with REPO in lower case", nameOf(entry))
 			}
 		}
-		view.set(name, desc)
+		view.set(name, entry)
+		flat.set(name, desc)
 	}
-	for _, desc := range store.Union(nil, view.entries...) {
+	for _, desc := range store.Union(nil, flat.entries...) {
 		links, err := from.links(ctx, desc)
 		if err != nil {
 			return nil, nil, err
 		}
 		image := savedAs(links)
-		for _, entry := range view.where(func(entry v1.Descriptor) bool { return entry.Digest == desc.Digest && nameOf(entry) != "" }) {
+		for _, entry := range flat.where(func(entry v1.Descriptor) bool { return entry.Digest == desc.Digest && nameOf(entry) != "" }) {
 			image.RepoTags = append(image.RepoTags, nameOf(entry))
 		}
 		images = append(images, image)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,9 +23,6 @@ var acceptManifests = http.Header{"Accept": {strings.Join([]string{
 	string(types.OCIImageIndex), string(types.OCIManifestSchema1),
 	string(types.DockerManifestList), string(types.DockerManifestSchema2),
 }, ", ")}}
-
-// immutableWords are how registries say that a tag may not move. They share no code or status for it.
-var immutableWords = regexp.MustCompile(`(?i)immutab|cannot be overwritten|cannot update tag|does not allow updating|already exists|overwrite`)
 
 func manifestRequest(method, reference string) request {
 	return request{method: method, target: "manifests/" + reference, header: acceptManifests}
@@ -76,11 +72,17 @@ func (r *repository) fetch(ctx context.Context, reference string, pinned v1.Hash
 		return err
 	})
 	if err == nil {
-		r.present.set(desc.Digest, true)
-		r.host.client.options.Cache.Put(cacheKind, desc.Digest.String(), content)
-		r.fetched.set(desc.Digest, content)
+		r.remember(desc.Digest, content)
 	}
 	return desc, content, err
+}
+
+func (r *repository) remember(digest v1.Hash, manifest []byte) {
+	r.present.set(digest, true)
+	r.fetched.set(digest, manifest)
+	if _, cached := r.host.client.options.Cache.Get(cacheKind, digest.String()); !cached {
+		r.host.client.options.Cache.Put(cacheKind, digest.String(), manifest)
+	}
 }
 
 func describe(answer reply, content []byte, pinned v1.Hash) (v1.Descriptor, error) {
@@ -158,81 +160,4 @@ func (r *repository) Tags(ctx context.Context) (tags []string, err error) {
 	}
 	slices.Sort(tags)
 	return slices.Compact(tags), r.failed("listing tags", err)
-}
-
-// PutManifest implements store.Writer.
-func (r *repository) PutManifest(ctx context.Context, desc v1.Descriptor, manifest []byte) error {
-	return r.failed("pushing manifest "+desc.Digest.String(), r.put(ctx, desc.Digest.String(), desc, manifest))
-}
-
-// Tag implements store.Writer.
-func (r *repository) Tag(ctx context.Context, tag string, desc v1.Descriptor, manifest []byte) error {
-	if tag == "" {
-		return r.PutManifest(ctx, desc, manifest)
-	}
-	if !store.ValidTag(tag) {
-		return fmt.Errorf("%s: %q is not a tag: a tag is up to 128 letters, digits, dots, dashes and underscores", r.label, tag)
-	}
-	return r.failed("pushing tag "+tag, r.put(ctx, tag, desc, manifest))
-}
-
-func (r *repository) put(ctx context.Context, reference string, desc v1.Descriptor, manifest []byte) error {
-	if !matches(desc, manifest) {
-		return store.ErrCorrupt
-	}
-	subject, entry, err := store.ReferrerOf(desc, manifest)
-	if err != nil {
-		return err
-	}
-	var listed bool
-	if _, present := r.present.get(desc.Digest); !present || store.ValidTag(reference) {
-		if listed, err = r.write(ctx, reference, desc, manifest); err != nil {
-			return err
-		}
-	}
-	if subject == nil || listed {
-		return nil
-	}
-	return r.addReferrer(ctx, *subject, entry)
-}
-
-// write stores a manifest, and reports whether the registry listed it under its subject.
-func (r *repository) write(ctx context.Context, reference string, desc v1.Descriptor, manifest []byte) (listed bool, err error) {
-	answer, _, err := r.call(ctx, manifestRequest(http.MethodPut, reference).with(string(desc.MediaType), manifest))
-	if err != nil {
-		return false, r.refusedWrite(ctx, reference, desc, err)
-	}
-	if answer.StatusCode == http.StatusOK && answer.isWebPage() {
-		return false, errWebPage
-	}
-	if stored, err := v1.NewHash(answer.Header.Get("Docker-Content-Digest")); err == nil && stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
-		return false, fmt.Errorf("the registry rewrote the manifest as %s, which no signature would cover", stored)
-	}
-	r.present.set(desc.Digest, true)
-	r.fetched.set(desc.Digest, manifest)
-	r.host.client.options.Cache.Put(cacheKind, desc.Digest.String(), manifest)
-	if listed = answer.Header.Get("OCI-Subject") != ""; listed {
-		r.referrerAPI.Store(&listed)
-	}
-	return listed, nil
-}
-
-// refusedWrite recognises an immutable tag. One that is right already is no fault: an earlier reply may have been lost.
-func (r *repository) refusedWrite(ctx context.Context, reference string, desc v1.Descriptor, err error) error {
-	status, ok := errors.AsType[*statusError](err)
-	if !ok || status.status != http.StatusConflict && status.status != http.StatusPreconditionFailed && !immutableWords.MatchString(status.code+status.text) {
-		return err
-	}
-	current, lookupErr := r.resolve(ctx, reference)
-	switch {
-	case lookupErr != nil:
-		return err
-	case current.Digest == desc.Digest:
-		return nil
-	}
-	advice := "publish under another tag"
-	if strings.HasPrefix(reference, "sha256-") {
-		advice = "signatures need the tags sha256-* to stay mutable, so exclude them from the registry's rule"
-	}
-	return fmt.Errorf("%w, and names %s: %w; %s", store.ErrImmutable, current.Digest, err, advice)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -104,8 +105,9 @@ func (r *repository) readFallback(ctx context.Context, subject v1.Hash) (v1.Hash
 
 // referrerList is what this writer has added to one fallback tag.
 type referrerList struct {
-	turn   sync.Mutex      // held while the tag is updated
-	listed []v1.Descriptor // guarded by turn
+	turn    sync.Mutex      // held while the tag is updated
+	listed  []v1.Descriptor // guarded by turn
+	updates atomic.Int64
 
 	mu     sync.Mutex
 	wanted []v1.Descriptor
@@ -122,8 +124,8 @@ func holdsAll(list, wanted []v1.Descriptor) bool {
 	return len(store.Union(list, wanted...)) == len(list)
 }
 
-// addReferrer lists a manifest under its subject's fallback tag, unless the registry has the API.
-func (r *repository) addReferrer(ctx context.Context, subject v1.Hash, entry v1.Descriptor) error {
+// addReferrers lists manifests under their subject's fallback tag, unless the registry has the API.
+func (r *repository) addReferrers(ctx context.Context, subject v1.Hash, entries ...v1.Descriptor) error {
 	if known := r.referrerAPI.Load(); known == nil {
 		if _, supported, err := r.askReferrers(ctx, subject); supported || err != nil {
 			return err
@@ -132,11 +134,12 @@ func (r *repository) addReferrer(ctx context.Context, subject v1.Hash, entry v1.
 		return nil
 	}
 	list := r.lists.ensure(subject, &referrerList{})
-	list.want(entry)
+	list.want(entries...)
+	before := list.updates.Load()
 	list.turn.Lock()
 	defer list.turn.Unlock()
-	if holdsAll(list.listed, []v1.Descriptor{entry}) {
-		return nil // it went with an earlier turn
+	if list.updates.Load() != before && holdsAll(list.listed, entries) {
+		return nil // they went with the turn that has just ended
 	}
 	return r.updateFallback(ctx, subject, list)
 }
@@ -163,12 +166,13 @@ func (r *repository) updateFallback(ctx context.Context, subject v1.Hash, list *
 			if err != nil {
 				return err
 			}
-			if _, err := r.write(ctx, store.ReferrersTag(subject), desc, index); err != nil {
+			if err := r.write(ctx, store.ReferrersTag(subject), desc, index); err != nil {
 				return fmt.Errorf("listing it under the tag %s: %w", store.ReferrersTag(subject), err)
 			}
 			expected = desc.Digest
 		} else if !raced {
 			list.listed = entries
+			list.updates.Add(1)
 			return nil
 		}
 		if pause := 2*time.Since(began) + settleTime; raced {
