@@ -39,7 +39,7 @@ func parseJSON(file *File) (documents []*Node, err error) {
 func (r *jsonReader) advance() int {
 	r.offset = max(r.offset, int(r.decoder.InputOffset()))
 	for text := r.file.text; r.offset < len(text) && (isBlank(text[r.offset]) || text[r.offset] == ',' || text[r.offset] == ':'); r.offset++ {
-		if text[r.offset] == '\n' {
+		if text[r.offset] == '\n' || text[r.offset] == '\r' && !bytes.HasPrefix(text[r.offset:], []byte("\r\n")) {
 			r.line++
 		}
 	}

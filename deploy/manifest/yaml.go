@@ -3,12 +3,9 @@ package manifest
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -152,7 +149,7 @@ func pairUp(from *yaml.Node, node *Node) error {
 				merged = append(merged, source.pairs...)
 			}
 		case strings.HasPrefix(key.text, "\u00a0"):
-			return key.Errorf("this line is indented with no-break spaces; use plain spaces")
+			return key.Errorf("%w", errNoBreakSpace)
 		case key.text == "kind" && slices.ContainsFunc(own, isKind) && from.Column == 1:
 			return key.Errorf("a second kind in one document; put a line of --- between objects")
 		default:
@@ -168,34 +165,3 @@ func pairUp(from *yaml.Node, node *Node) error {
 }
 
 func isKind(p Pair) bool { return p.Key == "kind" }
-
-var (
-	errTemplate = errors.New("this is a Helm template that has not been rendered; pipe the output of `helm template` to -f -")
-
-	helmAction  = regexp.MustCompile(`\{\{-?\s*(if|range|with|include|template|define|toYaml|tpl|/\*)[\s(]|\{\{[^}\n]*\.(Values|Release|Chart|Capabilities|Files)\b`)
-	tabIndent   = regexp.MustCompile(`(?m)^ *\t`)
-	yamlProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-)
-
-// explainYAML names the usual causes. It repeats nothing from the file, which may hold a Secret.
-func explainYAML(file *File, err error) error {
-	problem := yamlProblem.ReplaceAllString(err.Error(), "")
-	if at := helmAction.FindIndex(file.text); at != nil {
-		return file.errorAt(at[0], errTemplate)
-	}
-	switch tab := tabIndent.FindIndex(file.text); {
-	case !utf8.Valid(file.text) || bytes.IndexByte(file.text, 0) >= 0:
-		return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", file.Name)
-	case tab != nil && (strings.Contains(problem, "tab") || strings.Contains(problem, "cannot start any token")):
-		return file.errorAt(tab[0], errors.New("this line is indented with a tab, and YAML takes only spaces"))
-	case strings.HasPrefix(problem, "unknown anchor"):
-		problem = "an alias names no anchor; quote a value that starts with *"
-	case bytes.Contains(file.text, []byte("\n\u00a0")):
-		return file.errorAt(bytes.Index(file.text, []byte("\n\u00a0"))+1, errors.New("this line is indented with no-break spaces; use plain spaces"))
-	}
-	place := file.Name
-	if match := yamlProblem.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
-		place += ":" + match[1]
-	}
-	return fmt.Errorf("%s: not valid YAML: %s", place, problem)
-}

@@ -185,7 +185,9 @@ func (c configurer) retargetPolicy(policy *manifest.Node, former []string, names
 
 // addNamespace adds no labels, since the namespace may be there already with Pods of its own.
 func (c configurer) addNamespace(name string, before *manifest.Node) {
-	isDeclared := func(o *manifest.Node) bool { return o.Text("kind") == "Namespace" && o.Text("metadata", "name") == name }
+	isDeclared := func(o *manifest.Node) bool {
+		return o.Text("kind") == "Namespace" && o.Text("metadata", "name") == name
+	}
 	isBuiltIn := name == "default" || strings.HasPrefix(name, "kube-")
 	if isBuiltIn || name == c.operator.Pod.Object.Text("metadata", "namespace") || slices.ContainsFunc(c.objects, isDeclared) {
 		return

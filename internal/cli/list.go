@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -73,5 +75,6 @@ func listOnce(images []manifest.Image) []listed {
 		position[image.Reference] = len(list)
 		list = append(list, listed{Image: image.Reference, listedPlace: place})
 	}
+	slices.SortFunc(list, func(a, b listed) int { return strings.Compare(a.Image, b.Image) })
 	return list
 }
