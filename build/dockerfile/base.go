@@ -104,6 +104,7 @@ func newBase(image store.Image, child *index.Child) (*base, error) {
 	if err := json.Unmarshal(child.RawConfig, &b.config); err != nil {
 		return nil, fmt.Errorf("%s has no image config that can be read: %w", image.Name, err)
 	}
+	b.HasTriggers = len(b.config.Config.OnBuild) > 0
 	for _, desc := range child.Manifest.Layers {
 		if converted, ok := ociLayerTypes[desc.MediaType]; ok {
 			desc.MediaType = converted

@@ -30,6 +30,8 @@ type File struct {
 	Name string
 	// Text is UTF-8 with Unix line endings.
 	Text []byte
+	// Frontend is the image that a syntax directive names.
+	Frontend string
 
 	path string
 	// syntax is nil if only another frontend can read the file.
@@ -60,9 +62,11 @@ func Parse(name string, text []byte) (*File, error) {
 	file := &File{Name: name, Text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}
 	err := file.parse()
 	// The labs frontend differs only by what the standard parser rejects.
-	if frontend, _, where, found := parser.DetectSyntax(file.Text); found &&
-		!standardSyntax.MatchString(frontend) && (err != nil || !labsSyntax.MatchString(frontend)) {
-		file.syntax, file.handOver = nil, file.needs(where, "it names the frontend "+frontend)
+	frontend, _, where, found := parser.DetectSyntax(file.Text)
+	if file.Frontend = frontend; found && !standardSyntax.MatchString(frontend) && (err != nil || !labsSyntax.MatchString(frontend)) {
+		if file.handOver = file.needs(where, "it names the frontend "+frontend); err != nil {
+			file.syntax = nil
+		}
 		return file, nil
 	}
 	if err != nil {

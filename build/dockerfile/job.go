@@ -56,6 +56,8 @@ type Base struct {
 	Index, Manifest v1.Hash
 	// Final marks the image whose layers the result starts with.
 	Final bool
+	// HasTriggers says that it has ONBUILD instructions.
+	HasTriggers bool
 }
 
 // HandOver says that only buildx can build a Dockerfile, and why.

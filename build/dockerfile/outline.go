@@ -24,7 +24,7 @@ type Outline struct {
 	Runs     []Run
 	// Stages are the names of all stages.
 	Stages []string
-	// Sources are the paths and patterns that are read from the context. One that holds a variable is ".".
+	// Sources are the paths and patterns that are read from the context. One that only a base decides is ".".
 	Sources []string
 }
 
@@ -42,7 +42,7 @@ type Run struct {
 	Platform platform.Platform
 }
 
-// Outline reads the Dockerfile for one platform. Of a file for another frontend it knows nothing.
+// Outline reads the Dockerfile for one platform. Of a file that only another frontend can parse, it knows nothing.
 func (j Job) Outline(target platform.Platform) (*Outline, error) {
 	if j.File.syntax == nil {
 		return &Outline{HandOver: j.File.handOver, Sources: []string{"."}}, nil
@@ -54,6 +54,9 @@ func (j Job) Outline(target platform.Platform) (*Outline, error) {
 	o := outliner{graph: g, Outline: &Outline{Stages: g.names()}, seen: map[*stage]bool{}}
 	if err := o.visit(g.last); err != nil {
 		return nil, err
+	}
+	if j.File.handOver != nil {
+		o.Sources = []string{"."}
 	}
 	o.HandOver = cmp.Or(j.File.handOver, o.HandOver, g.unusualSetting())
 	return o.Outline, nil
@@ -78,6 +81,8 @@ type outliner struct {
 	*graph
 	*Outline
 	seen map[*stage]bool
+	// known holds the current stage's arguments whose values no base can change.
+	known variables
 }
 
 func (o outliner) visit(s *stage) error {
@@ -102,6 +107,7 @@ func (o outliner) visit(s *stage) error {
 		}
 		commands = append(triggers, commands...)
 	}
+	o.known = variables{}
 	for _, command := range commands {
 		if err := o.command(s, command); err != nil {
 			return o.File.at(command.Location(), err)
@@ -115,6 +121,16 @@ func (o outliner) command(s *stage, command instructions.Command) error {
 		o.needs(command.Location(), reason)
 	}
 	switch c := command.(type) {
+	case *instructions.ArgCommand:
+		for _, arg := range c.Args {
+			if _, err := o.declare(arg, o.known); err != nil || strings.Contains(arg.ValueString(), "$") {
+				delete(o.known, arg.Key)
+			}
+		}
+	case *instructions.EnvCommand:
+		for _, pair := range c.Env {
+			delete(o.known, pair.Key)
+		}
 	case *instructions.AddCommand:
 		return o.read(s, c, "", c.SourcePaths...)
 	case *instructions.CopyCommand:
@@ -146,10 +162,11 @@ func (o outliner) read(s *stage, command instructions.Command, from string, path
 		return o.visit(source)
 	}
 	for _, path := range paths {
-		if path == "" || strings.ContainsAny(path, "$\"'\\`") {
-			path = "."
+		expanded, err := o.lexer.ProcessWordWithMatches(path, o.known)
+		if err != nil || len(expanded.Unmatched) > 0 || strings.Contains(expanded.Result, `\`) {
+			expanded.Result = "."
 		}
-		o.Sources = append(o.Sources, path)
+		o.Sources = append(o.Sources, cmp.Or(expanded.Result, "."))
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func (e *Edit) open(name string) (dir *Node, err error) {
 		return nil, err
 	}
 	dir = e.root
-	for _, part := range split(name) {
+	for _, part := range Split(name) {
 		child := dir.children[part]
 		if child == nil || !child.Mode.IsDir() {
 			return nil, fmt.Errorf("%s %w", name, errNotDirectory)

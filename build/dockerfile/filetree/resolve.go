@@ -17,13 +17,14 @@ var errNotDirectory = errors.New("is not a directory")
 // Clean returns the absolute form of a path, which cannot lead out of the root.
 func Clean(name string) string { return path.Join("/", name) }
 
-func split(name string) []string {
-	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+// Split returns the elements of a path's clean form.
+func Split(name string) []string {
+	return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
 }
 
 // lstat returns the node at a path whose parents are not links, or nil.
 func (n *Node) lstat(name string) (*Node, error) {
-	for _, part := range split(name) {
+	for _, part := range Split(name) {
 		if !n.Mode.IsDir() {
 			return nil, fmt.Errorf("a parent of %s %w", name, errNotDirectory)
 		}
@@ -37,7 +38,7 @@ func (n *Node) lstat(name string) (*Node, error) {
 
 // Resolve follows every link in a path, inside the tree. The node is nil if nothing is there yet.
 func (n *Node) Resolve(name string) (string, *Node, error) {
-	resolved, rest, node := "/", split(Clean(name)), n
+	resolved, rest, node := "/", Split(name), n
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
 		var err error
@@ -57,7 +58,7 @@ func (n *Node) Resolve(name string) (string, *Node, error) {
 		if path.IsAbs(node.Target) {
 			resolved = "/"
 		}
-		resolved, rest, node = "/", append(split(path.Join(resolved, node.Target)), rest...), n
+		resolved, rest, node = "/", append(Split(path.Join(resolved, node.Target)), rest...), n
 	}
 	return resolved, node, nil
 }
@@ -76,7 +77,7 @@ func HasWildcard(name string) bool {
 
 // Glob returns the paths that a source names. Links are followed only before the first wildcard.
 func (n *Node) Glob(source string) ([]string, error) {
-	parts := split(Clean(source))
+	parts := Split(source)
 	first := slices.IndexFunc(parts, HasWildcard)
 	if first < 0 {
 		return []string{Clean(source)}, nil
