@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,29 @@ type recipe struct {
 	Dockerfile string             `json:"dockerfile,omitempty"`
 	ArgNames   []string           `json:"argNames,omitempty"`
 	Bases      map[string]v1.Hash `json:"bases,omitempty"`
+}
+
+// Save writes the image and its SBOMs to a layout or an archive, and tags it last.
+func (r Result) Save(ctx context.Context, stores store.Opener, ref store.Ref) (err error) {
+	to, err := stores.Writer(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, to.Close()) }()
+	root, err := r.Image.Store.Manifest(ctx, r.Image.Root)
+	if err != nil {
+		return err
+	}
+	if err := store.Copy(ctx, to, r.Image.Store, r.Image.Root); err != nil {
+		return err
+	}
+	if err := r.Attach(ctx, to); err != nil {
+		return err
+	}
+	if err := to.Tag(ctx, ref.Tag, r.Image.Root, root); err != nil {
+		return err
+	}
+	return to.Commit(ctx)
 }
 
 // Attach stores each SBOM, unsigned, as a referrer of its platform's manifest, so that it

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/everyarch/everyarch/build/gobuild"
+	"github.com/everyarch/everyarch/build/goreleaser"
 	"github.com/everyarch/everyarch/images/platform"
 )
 
@@ -54,6 +56,7 @@ type Image struct {
 var (
 	// namePattern fits both a repository's last element and a tag.
 	namePattern = regexp.MustCompile(`^[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*$`)
+	filePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+~-]*$`)
 	notInName   = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
@@ -86,18 +89,16 @@ func (i Image) validate() error {
 	if _, err := platform.ParseList(i.Platforms); err != nil {
 		return err
 	}
-	switch generated := i.Dockerfile == "" && i.Context == "" && i.hasPrograms(); {
-	case i.Base != "" && (i.Dockerfile != "" || i.Context != ""):
-		return errors.New("base is for an image with no Dockerfile; name the base in the FROM line")
-	case generated && len(i.Files) > 0:
+	switch {
+	case i.Base != "" && !i.IsBare():
+		return errors.New("base is for an image of programs with no Dockerfile; name the base in the FROM line")
+	case i.IsBare() && len(i.Files) > 0:
 		return errors.New("files need a dockerfile that copies them")
 	}
-	texts := slices.Concat(i.Args, i.Labels)
 	for _, program := range i.Go {
-		if err := errors.Join(program.Validate(), validFileName(program.Name)); err != nil {
+		if err := cmp.Or(program.Validate(), validFileName(program.Name), checkPlaceholders(program.Texts())); err != nil {
 			return err
 		}
-		texts = append(texts, program.Texts()...)
 	}
 	for _, program := range i.Prebuilt {
 		if err := program.validate(); err != nil {
@@ -112,17 +113,25 @@ func (i Image) validate() error {
 	if slices.ContainsFunc(i.Args, func(arg string) bool { return arg == "" || arg[0] == '=' }) {
 		return errors.New("an entry of args has no name")
 	}
-	return Source{}.values(platform.Platform{}).Check(texts...)
+	return Source{}.values(platform.Platform{}).Check(slices.Concat(i.Args, i.Labels)...)
+}
+
+// checkPlaceholders is for texts that are filled in for each platform.
+func checkPlaceholders(texts []string) error {
+	return Source{}.values(platform.Linux("amd64")).Check(texts...)
 }
 
 func validFileName(name string) error {
-	if name == "." || name == ".." || strings.ContainsAny(name, "/\\\x00\r\n") {
-		return fmt.Errorf("the program name %q is not a file name", name)
+	if name != "" && !filePattern.MatchString(name) {
+		return fmt.Errorf("the program name %q may hold only letters, digits and _ . + ~ -; give it another with name", name)
 	}
 	return nil
 }
 
 func (i Image) hasPrograms() bool { return len(i.Go)+len(i.Prebuilt)+len(i.Tools) > 0 }
+
+// IsBare reports whether the image is only programs on a base, with no Dockerfile.
+func (i Image) IsBare() bool { return i.hasPrograms() && i.Dockerfile == "" && i.Context == "" }
 
 // Targets returns the platforms that the image is built for, sorted.
 func (i Image) Targets() []platform.Platform {
@@ -155,4 +164,15 @@ func FromPackage(dir, pkg string) (images []Image, err error) {
 		images = append(images, image)
 	}
 	return images, nil
+}
+
+// FromGoreleaser returns an image for each program in goreleaser's output, which may be nil.
+func FromGoreleaser(dist *goreleaser.Dist) (images []Image) {
+	if dist == nil {
+		return nil
+	}
+	for _, name := range dist.Names() {
+		images = append(images, Image{Name: NameFor(name), Go: []gobuild.Program{{Package: ".", Name: name}}})
+	}
+	return images
 }

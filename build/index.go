@@ -3,6 +3,7 @@ package build
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"time"
 
@@ -59,10 +60,16 @@ func (s Source) annotations(title string) map[string]string {
 
 func (s Source) date() string { return time.Unix(s.Epoch, 0).UTC().Format(time.RFC3339) }
 
+var leadingV = regexp.MustCompile(`^v(\d)`)
+
 // values returns what the placeholders of an image's description stand for.
 func (s Source) values(target platform.Platform) placeholder.Values {
-	return placeholder.Values{
-		"Version": s.Version, "Commit": s.Commit, "ShortCommit": s.Commit[:min(len(s.Commit), 7)], "Date": s.date(),
-		"OS": target.OS, "Arch": target.Arch, "Variant": target.Variant,
+	values := placeholder.Values{
+		"Version": s.Version, "BareVersion": leadingV.ReplaceAllString(s.Version, "$1"),
+		"Commit": s.Commit, "ShortCommit": s.Commit[:min(len(s.Commit), 7)], "Date": s.date(),
 	}
+	if target.OS != "" {
+		values["OS"], values["Arch"], values["Variant"] = target.OS, target.Arch, target.Variant
+	}
+	return values
 }

@@ -12,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/platform"
 )
 
@@ -46,15 +45,10 @@ func (p Prebuilt) validate() error {
 	}
 	_, err := platform.ParseList(slices.Collect(maps.Keys(p.Paths)))
 	patterns := append(slices.Collect(maps.Values(p.Paths)), p.Path)
-	return cmp.Or(err, validFileName(p.name()), Source{}.values(platform.Platform{}).Check(patterns...))
+	return cmp.Or(err, validFileName(p.name()), checkPlaceholders(patterns))
 }
 
 func (p Prebuilt) name() string { return cmp.Or(p.Name, filepath.Base(p.Path)) }
-
-// missingProgram says that one platform has no program to put in the image.
-type missingProgram struct{ finding.Finding }
-
-func (m missingProgram) Error() string { return m.Message }
 
 // find returns the file of a platform.
 func (p Prebuilt) find(dir string, source Source, target platform.Platform) (string, error) {
@@ -75,10 +69,10 @@ func (p Prebuilt) find(dir string, source Source, target platform.Platform) (str
 	case err != nil:
 		return "", fmt.Errorf("the prebuilt program %s: %w", p.name(), err)
 	case len(matches) == 0:
-		return "", missingProgram{finding.Finding{
-			Message: fmt.Sprintf("the prebuilt program %s has no file for %s: nothing matches %s", p.name(), target, pattern),
-			Hint:    "build it for that platform first, or leave the platform out with --platform",
-		}}
+		return "", lack{
+			fmt.Sprintf("the prebuilt program %s has no file for %s: nothing matches %s", p.name(), target, pattern),
+			"build it for that platform first",
+		}
 	case len(matches) > 1:
 		return "", fmt.Errorf("the prebuilt program %s has several files for %s: %s", p.name(), target, strings.Join(matches, ", "))
 	}

@@ -4,6 +4,7 @@ package build
 import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/store"
 )
 
@@ -30,4 +31,6 @@ type Result struct {
 	ArgNames []string
 	// Bases maps each image that the build read, as the Dockerfile names it, to its digest.
 	Bases map[string]v1.Hash
+	// Findings are warnings and notes about the inputs, for the gate's report.
+	Findings []finding.Finding
 }

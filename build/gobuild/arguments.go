@@ -8,13 +8,16 @@ import (
 	"github.com/everyarch/everyarch/internal/placeholder"
 )
 
-// ldflagWord matches a word as Go splits them, with spaces inside a placeholder too.
-var ldflagWord = regexp.MustCompile(`'[^']*'|"[^"]*"|(?:\{\{.*?\}\}|\S)+`)
+// wordPattern matches a word as Go splits linker flags, with spaces inside a placeholder too.
+var wordPattern = regexp.MustCompile(`'[^']*'|"[^"]*"|(?:\{\{.*?\}\}|\S)+`)
+
+// Words splits all entries into words, which keep their quotes.
+func (l List) Words() []string { return wordPattern.FindAllString(strings.Join(l, " "), -1) }
 
 // filled returns the options with their placeholders replaced, and one word in each entry of Ldflags and Tags.
 func (o Options) filled(values placeholder.Values) Options {
 	var ldflags []string
-	for _, word := range ldflagWord.FindAllString(strings.Join(o.Ldflags, " "), -1) {
+	for _, word := range o.Ldflags.Words() {
 		if last := len(word) - 1; last > 0 && word[0] == word[last] && strings.Contains(`'"`, word[:1]) {
 			word = word[1:last]
 		}

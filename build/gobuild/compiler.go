@@ -15,6 +15,7 @@ import (
 
 	"github.com/everyarch/everyarch/images/cache"
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/internal/memo"
 	"github.com/everyarch/everyarch/internal/placeholder"
 )
 
@@ -30,8 +31,8 @@ type Compiler struct {
 	builds int
 	turns  *semaphore.Weighted
 
-	toolchains memo[toolchain]
-	trees      memo[survey]
+	toolchains memo.Map[string, toolchain]
+	trees      memo.Map[string, survey]
 
 	mu       sync.Mutex
 	releases []func()
@@ -102,12 +103,4 @@ func (c *Compiler) Close() {
 		release()
 	}
 	c.releases = nil
-}
-
-// memo does each piece of work once, for all goroutines that ask.
-type memo[T any] struct{ answers sync.Map }
-
-func (m *memo[T]) get(key string, work func() (T, error)) (T, error) {
-	answer, _ := m.answers.LoadOrStore(key, sync.OnceValues(work))
-	return answer.(func() (T, error))()
 }

@@ -53,7 +53,7 @@ func (b *batch) inputs(tools toolchain, shaping []string) inputs {
 		return inputs{}
 	}
 	command := fmt.Sprintf("%q", slices.Concat(b.options.arguments(), shaping, []string{tools["GOVERSION"], tools["GOROOT"], tools["GOMODCACHE"], tools["GOWORK"]}))
-	sum, settled := b.sum(command, roots, surveyor{skipped: slices.Concat(b.outputs, []string{".git", b.cache.Dir(), tools["GOCACHE"], tools["GOMODCACHE"]})})
+	sum, settled := b.sum(command, roots, surveyor{skipped: slices.Concat(b.outputs, []string{".git", tools["GOCACHE"], tools["GOMODCACHE"]})})
 	return inputs{tools, sum, settled}
 }
 
@@ -68,7 +68,7 @@ func (c *Compiler) sum(command string, roots []string, rules surveyor) (sum stri
 	for i, root := range roots {
 		group.Go(func() (err error) {
 			rules := rules
-			surveys[i], err = c.trees.get(fmt.Sprint(root, rules.skipTests), func() (survey, error) { return rules.walk(root) })
+			surveys[i], err = c.trees.Do(fmt.Sprint(root, rules.skipTests), func() (survey, error) { return rules.walk(root) })
 			return err
 		})
 	}

@@ -28,6 +28,9 @@ type Located struct {
 	dir string
 }
 
+// ImportPath returns the package's import path.
+func (l Located) ImportPath() string { return l.importPath }
+
 // IsDirectory reports whether a package is named by its directory, not by an import path.
 func IsDirectory(pkg string) bool {
 	return build.IsLocalImport(filepath.ToSlash(pkg)) || filepath.IsAbs(pkg)

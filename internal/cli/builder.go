@@ -11,19 +11,34 @@ import (
 
 	"github.com/everyarch/everyarch/build"
 	"github.com/everyarch/everyarch/build/gobuild"
+	"github.com/everyarch/everyarch/build/goreleaser"
 	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/internal/config"
+	"github.com/everyarch/everyarch/release/version"
 )
 
 // buildSettings are those of planBuild and gate.
 var buildSettings = slices.Concat([]*config.Entry{
-	config.Platforms.Entry, config.Base.Entry, config.Engine.Entry, config.BuildArgs.Entry, config.FromGoreleaser.Entry,
-}, cacheSettings, judgementSettings)
+	config.Platforms.Entry, config.Base.Entry, config.Engine.Entry, config.Builder.Entry,
+	config.BuildArgs.Entry, config.FromGoreleaser.Entry,
+}, storeSettings, judgementSettings)
 
 // planBuild returns the images that [NAME | ./PKG]... name, and a builder that is closed with the command.
-func (a *app) planBuild(ctx context.Context, args []string) ([]build.Image, *build.Builder, error) {
-	images, err := a.imagesNamed(args)
-	if err != nil {
+func (a *app) planBuild(ctx context.Context, args []string) (images []build.Image, builder *build.Builder, err error) {
+	// This comes first, since on a terminal it replaces a.stderr.
+	steps := a.progress()
+	builder = &build.Builder{
+		Indexer: layer.NewIndexer(a.cache()), Cache: a.cache(), Engine: config.Engine.In(a.config), Tools: a.declaredTools(),
+		Env: os.Environ(), Progress: steps,
+		BuildxBuilder: config.Builder.In(a.config), Log: a.stderr,
+		Outputs: []string{outRef(config.Out.In(a.config)).Repository, config.Out.Default, localRelease},
+	}
+	a.onClose(builder.Close)
+	if builder.Goreleaser, err = a.goreleaser(); err != nil {
+		return nil, nil, err
+	}
+	if images, err = a.imagesNamed(args); err != nil {
 		return nil, nil, err
 	}
 	for i := range images {
@@ -31,22 +46,57 @@ func (a *app) planBuild(ctx context.Context, args []string) ([]build.Image, *bui
 			return nil, nil, err
 		}
 	}
-	builder := &build.Builder{
-		Cache: a.cache(), Engine: config.Engine.In(a.config), Env: os.Environ(), Progress: a.progress(),
+	if builder.Stores, err = a.stores(); err != nil {
+		return nil, nil, err
 	}
-	a.onClose(builder.Close)
-	builder.Source, err = a.source(ctx)
+	if builder.Fetcher, err = a.toolFetcher(); err != nil {
+		return nil, nil, err
+	}
+	if builder.Goreleaser != nil {
+		builder.Source, err = a.sourceOf(ctx, builder.Goreleaser)
+	} else {
+		builder.Source, err = a.source(ctx)
+	}
 	return images, builder, err
+}
+
+// goreleaser returns nil without --from-goreleaser.
+func (a *app) goreleaser() (*goreleaser.Dist, error) {
+	if dir := config.FromGoreleaser.In(a.config); dir != "" {
+		return goreleaser.Read(dir)
+	}
+	return nil, nil
+}
+
+// sourceOf returns the revision that goreleaser built, which the tree here need not be at.
+func (a *app) sourceOf(ctx context.Context, dist *goreleaser.Dist) (build.Source, error) {
+	here, err := version.Tree{Dir: a.config.Dir(), Env: os.Environ()}.Read(ctx)
+	source := build.Source{Version: dist.Version, URL: here.URL, Epoch: here.Epoch}
+	// A snapshot outside git has the commit "none".
+	if dist.Commit != "none" {
+		source.Commit = dist.Commit
+	}
+	if here.Commit != source.Commit && os.Getenv("SOURCE_DATE_EPOCH") == "" {
+		source.Epoch = max(0, dist.Date.Unix())
+	}
+	return source, err
 }
 
 // imagesNamed returns images as the config file describes them, whatever --platform says.
 // With no arguments that is all of them.
 func (a *app) imagesNamed(args []string) (images []build.Image, err error) {
 	configured := config.Images.In(a.config)
+	if len(configured) == 0 {
+		dist, err := a.goreleaser()
+		if err != nil {
+			return nil, err
+		}
+		configured = build.FromGoreleaser(dist)
+	}
 	names := make([]string, len(configured))
 	for i := range configured {
 		if slices.Contains(names, configured[i].Name) {
-			return nil, fmt.Errorf("%s:%d: a second image is named %s", a.config.Path(), config.Images.Line(a.config, i), configured[i].Name)
+			return nil, fmt.Errorf("%s: a second image is named %s", cmp.Or(a.config.Path(), "goreleaser's output"), configured[i].Name)
 		}
 		configured[i].Dir, names[i] = a.config.Dir(), configured[i].Name
 	}
@@ -97,7 +147,7 @@ func (a *app) withSettings(image build.Image) (build.Image, error) {
 	if overrides(config.Platforms.Entry) {
 		image = image.For(config.Platforms.In(a.config))
 	}
-	if image.Dockerfile == "" && image.Context == "" {
+	if image.IsBare() {
 		if overrides(config.Base.Entry) {
 			image.Base = ""
 		}

@@ -16,6 +16,11 @@ var (
 		Usage: "build Dockerfiles with `ENGINE`: auto, embedded or buildx",
 	}, oneOf(build.Auto, build.Embedded, build.Buildx))
 
+	Builder = single(Entry{
+		Flag:  "builder",
+		Usage: "use the buildx builder `NAME` (default: the current one)",
+	}, asText)
+
 	BuildArgs = each(Entry{
 		Flag: "build-arg", Key: "build-args", Shape: Repeated,
 		Usage: "set a build argument of every image, as `NAME=VALUE`",
