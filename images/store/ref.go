@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -60,6 +61,12 @@ func ParseRef(text string) (Ref, error) {
 		}
 		return ref, nil
 	}
+	if scheme, bare, found := strings.Cut(text, "://"); found {
+		return Ref{}, fmt.Errorf("reference %q: leave out %s://, and write %s", text, scheme, bare)
+	}
+	if strings.HasPrefix(text, ".") || strings.HasPrefix(text, "/") {
+		return Ref{}, fmt.Errorf("reference %q is a path: write oci:%[1]s for a layout, or oci-archive:%[1]s or docker-archive:%[1]s for a tar file", text)
+	}
 	if colon := strings.LastIndex(rest, ":"); colon > strings.LastIndex(rest, "/") {
 		if rest, ref.Tag = rest[:colon], rest[colon+1:]; !ValidTag(ref.Tag) {
 			return Ref{}, fmt.Errorf("reference %q: a tag is up to 128 letters, digits, dots, dashes and underscores", text)
@@ -68,6 +75,9 @@ func ParseRef(text string) (Ref, error) {
 	ref.Repository = rest
 	if _, err := name.NewRepository(rest); err != nil {
 		return Ref{}, fmt.Errorf("reference %q is not HOST/REPO[:TAG][@DIGEST], oci:DIR, oci-archive:FILE or docker-archive:FILE: %w", text, err)
+	}
+	if path.Clean(rest) != rest {
+		return Ref{}, fmt.Errorf("reference %q: a part of the repository's name is empty or only dots", text)
 	}
 	return ref, nil
 }

@@ -39,8 +39,8 @@ func (r *repository) stat(ctx context.Context, desc v1.Descriptor) error {
 	}
 	req := request{method: http.MethodHead, target: "blobs/" + desc.Digest.String()}
 	answer, _, err := r.call(ctx, req)
-	if refusesHead(err) || statusOf(err) == http.StatusForbidden {
-		// Some storage behind a redirect is signed for GET alone.
+	if refusesHead(err) || statusOf(err) == http.StatusForbidden || err == nil && answer.ContentLength == 0 && desc.Size > 0 {
+		// Some storage behind a redirect is signed for GET alone, and some proxies give every HEAD the length 0.
 		req.method = http.MethodGet
 		err = r.host.retry(ctx, func() error {
 			if answer, err = r.send(ctx, req); err != nil {
@@ -54,7 +54,7 @@ func (r *repository) stat(ctx context.Context, desc v1.Descriptor) error {
 		return final(missing(err))
 	case answer.isWebPage() && answer.ContentLength != desc.Size:
 		return errWebPage
-	case answer.ContentLength > 0 && answer.ContentLength != desc.Size:
+	case answer.ContentLength >= 0 && answer.ContentLength != desc.Size:
 		return fmt.Errorf("it has %d bytes, not %d: %w", answer.ContentLength, desc.Size, store.ErrCorrupt)
 	}
 	r.host.holders.set(desc.Digest.String(), r.name)

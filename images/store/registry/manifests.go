@@ -69,12 +69,25 @@ func (r *repository) fetch(ctx context.Context, reference string, pinned v1.Hash
 			return err
 		}
 		desc, err = describe(answer, content, pinned)
+		if err != nil && !is[refusal](err) && !json.Valid(content) && r.isLonger(ctx, reference, len(content)) {
+			return networkError{io.ErrUnexpectedEOF}
+		}
 		return err
 	})
 	if err == nil {
 		r.remember(desc.Digest, content)
 	}
 	return desc, content, err
+}
+
+// isLonger tells a transfer that ended early from a manifest that is damaged where it lies. Doubt counts as the first.
+func (r *repository) isLonger(ctx context.Context, reference string, received int) bool {
+	answer, err := r.send(ctx, manifestRequest(http.MethodHead, reference))
+	if err != nil {
+		return true
+	}
+	answer.discard()
+	return answer.ContentLength < 0 || answer.ContentLength > int64(received)
 }
 
 func (r *repository) remember(digest v1.Hash, manifest []byte) {
@@ -97,8 +110,6 @@ func describe(answer reply, content []byte, pinned v1.Hash) (v1.Descriptor, erro
 		return desc, err
 	case err != nil && (answer.isWebPage() || bytes.HasPrefix(bytes.TrimSpace(content), []byte("<"))):
 		return desc, errWebPage
-	case answer.ContentLength < 0 && !json.Valid(content):
-		return desc, networkError{io.ErrUnexpectedEOF}
 	case !intact:
 		return desc, store.ErrCorrupt
 	case !store.IsManifest(desc.MediaType):

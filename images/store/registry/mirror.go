@@ -23,7 +23,7 @@ func ParseMirror(text string) (Mirror, error) {
 		side = strings.TrimRight(strings.TrimSpace(side), "/")
 		hostName, prefix, _ := strings.Cut(side, "/")
 		parsed, err := name.NewRepository(side + "/a/b")
-		if err != nil || hostName == "" || canonicalHost(parsed.RegistryStr()) != canonicalHost(hostName) {
+		if err != nil || hostName == "" || strings.Contains(side, "//") || canonicalHost(parsed.RegistryStr()) != canonicalHost(hostName) {
 			return Mirror{}, fmt.Errorf("%q is not HOST[/PREFIX]=HOST[/PREFIX], such as quay.io=mirror.example.org/quay, with no scheme and no tag", text)
 		}
 		sides[i] = strings.TrimSuffix(canonicalHost(hostName)+"/"+prefix, "/")

@@ -160,7 +160,11 @@ func (r *repository) updateFallback(ctx context.Context, subject v1.Hash, list *
 			wanted = list.want()
 		}
 		if expected = current; !holdsAll(entries, wanted) {
-			// Entries that a racing writer dropped come back too.
+			// A registry refuses an index that lists a manifest that was deleted.
+			if entries, err = r.describeAgain(ctx, subject, entries, true); err != nil {
+				return err
+			}
+			// Should a racing writer drop any of these, they come back with the next write.
 			wanted = store.Union(entries, wanted...)
 			desc, index, err := store.NewIndex(wanted)
 			if err != nil {
