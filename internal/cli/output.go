@@ -16,8 +16,12 @@ import (
 )
 
 // printReport writes a concluded report to standard output, in the chosen format.
-func (a *app) printReport(r finding.Report) error {
+func (a *app) printReport(r finding.Report) error { return a.printReportOf("image", r) }
+
+// printReportOf is printReport for rows that are something else, such as a "tool".
+func (a *app) printReportOf(noun string, r finding.Report) error {
 	options := a.reportOptions(os.Stdout)
+	options.Noun = noun
 	switch config.Format.In(a.config) {
 	case "json":
 		return report.JSON(a.stdout, r)

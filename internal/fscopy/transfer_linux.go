@@ -9,7 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const bufferSize = 128 << 10
+const (
+	bufferSize = 128 << 10
+	pipeSize   = 1 << 20
+)
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
@@ -45,8 +48,10 @@ func transfer(to, from handle, info fs.FileInfo) error {
 	if raw(info).Blocks*512 < size {
 		return transferSparse(to, from, size)
 	}
-	// Only a hint: blocks that are allocated at once are cheaper to fill.
-	_ = unix.Fallocate(int(to), unix.FALLOC_FL_KEEP_SIZE, 0, size)
+	// Only a hint: ext4 fills blocks faster that were allocated at once. Elsewhere it costs time, or compression.
+	if system := new(unix.Statfs_t); unix.Fstatfs(int(to), system) == nil && system.Type == unix.EXT4_SUPER_MAGIC {
+		_ = unix.Fallocate(int(to), unix.FALLOC_FL_KEEP_SIZE, 0, size)
+	}
 	return splice(to, from, math.MaxInt64)
 }
 
@@ -76,19 +81,32 @@ func transferSparse(to, from handle, size int64) error {
 }
 
 // splice copies up to limit bytes inside the kernel. Where that stops, for whatever
-// reason, stream finds the true end or the true error.
+// reason, stream finds the true end or the true error. copy_file_range and sendfile
+// do the same through a pipe of 64 KiB, which is slower.
 func splice(to, from handle, limit int64) error {
-	for _, move := range []func(int) (int, error){
-		func(count int) (int, error) { return unix.CopyFileRange(int(from), nil, int(to), nil, count, 0) },
-		func(count int) (int, error) { return unix.Sendfile(int(to), int(from), nil, count) },
-	} {
-		for limit > 0 {
-			n, err := move(int(min(limit, 1<<30)))
-			if err != nil || n == 0 {
-				break
-			}
-			limit -= int64(n)
+	var pipe [2]int
+	if unix.Pipe2(pipe[:], unix.O_CLOEXEC) != nil {
+		return stream(to, from, limit)
+	}
+	defer unix.Close(pipe[0])
+	defer unix.Close(pipe[1])
+	_, _ = unix.FcntlInt(uintptr(pipe[1]), unix.F_SETPIPE_SZ, pipeSize)
+	move := func(from, to int, count int64) int64 {
+		n, _ := unix.Splice(from, nil, to, nil, int(count), 0)
+		return max(int64(n), 0) //nolint:unconvert // It is an int on 32-bit systems.
+	}
+	for held := int64(0); limit > 0; {
+		if held == 0 {
+			held = move(int(from), pipe[1], min(limit, pipeSize))
 		}
+		written := move(pipe[0], int(to), held)
+		if written == 0 {
+			if _, err := unix.Seek(int(from), -held, unix.SEEK_CUR); err != nil {
+				return err
+			}
+			break
+		}
+		held, limit = held-written, limit-written
 	}
 	return stream(to, from, limit)
 }

@@ -117,7 +117,7 @@ func (b *Board) showSoon() {
 
 func (b *Board) show() {
 	if b.shown == nil {
-		b.shown = mpb.New(mpb.WithOutput(b.terminal), mpb.ForceTTY(), mpb.WithRefreshRate(boardDelay))
+		b.shown = mpb.New(mpb.WithOutput(b.terminal), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithRefreshRate(boardDelay))
 	}
 	for _, l := range b.lines {
 		if l.bar != nil {

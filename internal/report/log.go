@@ -40,5 +40,5 @@ func LogProgress(w io.Writer) progress.Func {
 }
 
 func describe(event progress.Event) string {
-	return Line(strings.TrimPrefix(strings.TrimSpace(event.Image+" "+event.Platform.String())+": "+event.Step, ": "))
+	return Line(strings.TrimPrefix(strings.TrimSpace(Line(event.Image)+" "+event.Platform.String())+": "+event.Step, ": "))
 }

@@ -15,11 +15,15 @@ type Options struct {
 	// Colour and Width describe a terminal. A Width of 0 is no limit.
 	Colour bool
 	Width  int
+	// Noun is what the rows are, where they are not images.
+	Noun string
 	// Version is everyarch's own.
 	Version string
 	// Locate returns a source file's path in the repository, or "" if it is no file there.
 	Locate func(file string) string
 }
+
+func (o Options) noun() string { return cmp.Or(o.Noun, "image") }
 
 func (o Options) fails(f finding.Finding) bool {
 	return f.Severity.AtLeast(cmp.Or(o.FailOn, finding.Error))
@@ -71,9 +75,9 @@ func conclusion(r finding.Report, causes []cause, o Options) (verdict, counts st
 			parts = append(parts, fmt.Sprintf("%d %ss%s", count, noun, suffix))
 		}
 	}
-	add(unread, "image", " "+unreadable)
-	add(len(r.Images)-unread-skipped, "image", " checked")
-	add(skipped, "image", " skipped")
+	add(unread, o.noun(), " "+unreadable)
+	add(len(r.Images)-unread-skipped, o.noun(), " checked")
+	add(skipped, o.noun(), " skipped")
 	add(severities[finding.Error]-unread, "error", "")
 	if o.FailOn == finding.Warning {
 		add(severities[finding.Warning], "warning", " (--fail-on warning)")
@@ -81,7 +85,7 @@ func conclusion(r finding.Report, causes []cause, o Options) (verdict, counts st
 		add(severities[finding.Warning], "warning", "")
 	}
 	add(severities[finding.Note], "note", "")
-	counts = cmp.Or(strings.Join(parts, ", "), "no images, no findings")
+	counts = cmp.Or(strings.Join(parts, ", "), "no "+o.noun()+"s, no findings")
 	switch {
 	case unread > 0:
 		return "INCOMPLETE", counts

@@ -3,6 +3,7 @@ package report
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/platform"
@@ -51,7 +52,7 @@ func table(r finding.Report, o Options) [][]cell {
 		warned[at] = warned[at] || f.Severity == finding.Warning
 	}
 	platforms := slices.SortedFunc(maps.Keys(columns), platform.Compare)
-	heading := []cell{{"IMAGE", strong}}
+	heading := []cell{{strings.ToUpper(o.noun()), strong}}
 	column := map[platform.Platform]int{}
 	for _, p := range platforms {
 		column[p] = len(heading)
@@ -66,7 +67,7 @@ func table(r finding.Report, o Options) [][]cell {
 				row[column[at.platform]] = statusCell(verdict.Status, failed[at], warned[at])
 			}
 		}
-		rows = append(rows, append(row, remark(image, failed[target{image: image.Ref}])))
+		rows = append(rows, append(row, o.remark(image, failed[target{image: image.Ref}])))
 	}
 	return rows
 }
@@ -89,12 +90,12 @@ func statusCell(status finding.Status, failed, warned bool) cell {
 	return cell{Line(string(status)), doubtful}
 }
 
-func remark(image finding.Image, failed bool) cell {
+func (o Options) remark(image finding.Image, failed bool) cell {
 	switch {
 	case image.Error != "":
 		return cell{"COULD NOT BE READ", bad}
 	case failed:
-		return cell{"image FAILED", bad}
+		return cell{o.noun() + " FAILED", bad}
 	case image.Skipped != "":
 		return cell{"skipped: " + Line(image.Skipped), faint}
 	}
