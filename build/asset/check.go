@@ -91,7 +91,12 @@ func (c *check) readPrograms(ctx context.Context) error {
 	files = slices.DeleteFunc(files, func(file File) bool { return file.Link != "" })
 	at := slices.IndexFunc(files, File.IsProgram)
 	if at < 0 {
-		c.add(finding.Error, finding.NotAProgram, c.name+" "+withoutProgram(files), "check what the build puts there")
+		severity := finding.Error
+		if len(c.platforms) == 0 && !slices.ContainsFunc(files, File.IsBroken) {
+			// A system alone, as in linux-notes.zip, does not promise a program.
+			severity = finding.Warning
+		}
+		c.add(severity, finding.NotAProgram, c.name+" "+withoutProgram(files), "check what the build puts there")
 		return nil
 	}
 	if len(c.platforms) == 0 {

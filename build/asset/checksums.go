@@ -71,8 +71,11 @@ func (c Checksums) Names() []string {
 // another directory than the one published, so the entry with the longest common ending counts.
 func (c Checksums) For(file string) []Sum {
 	var best []Sum
-	longest := 0
-	for _, name := range c.Names() {
+	longest, base := 0, path.Base(file)
+	for name := range c {
+		if !strings.HasSuffix(name, base) {
+			continue
+		}
 		switch shared := sharedEnding(name, file); {
 		case shared > longest:
 			best, longest = slices.Clone(c[name]), shared
@@ -83,6 +86,7 @@ func (c Checksums) For(file string) []Sum {
 	if len(c) == 1 && best == nil {
 		return c[""]
 	}
+	slices.Sort(best)
 	return best
 }
 

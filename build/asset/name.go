@@ -65,11 +65,12 @@ func ParseName(text string) Name {
 	for _, span := range words.FindAllStringIndex(text, -1) {
 		word := separators.Replace(strings.ToLower(text[span[0]:span[1]]))
 		inVersion := word == "386" && span[0] > 1 && text[span[0]-1] == '.' && isDigit(text[span[0]-2])
+		isWidthOfARM := strings.HasSuffix(word, "bit") && strings.HasPrefix(name.CPU, "arm")
 		switch {
 		case systems[word] != "" && (word != "js" || span[1] < len(text)):
 			name.OS, systemAt = systems[word], span[0]
 			implied = map[string]string{"linux64": "amd64", "win64": "amd64", "linux32": "386"}[word]
-		case cpus[word] != "" && !inVersion && !(strings.HasSuffix(word, "bit") && strings.HasPrefix(name.CPU, "arm")):
+		case cpus[word] != "" && !inVersion && !isWidthOfARM:
 			name.CPU, cpuAt = withLevel(cpus[word], text[span[1]:]), span[0]
 		case word == "universal" || word == "universal2" || word == "all" && name.OS == "darwin":
 			universalAt = span[0]

@@ -1,10 +1,10 @@
 package asset
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,8 +14,6 @@ import (
 
 	"github.com/everyarch/everyarch/images/store"
 )
-
-const goreleaserIndex = "artifacts.json"
 
 var (
 	listName    = regexp.MustCompile(`(?i)(^|[._-])(checksums?|sha(256|512)?_?sums?|shasums?(256|512)|sha(256|512))([._-].*)?$`)
@@ -35,7 +33,9 @@ type item struct {
 
 // release is what a directory offers.
 type release struct {
-	items []*item
+	items  []*item
+	byName map[string]*item
+	byBase map[string][]*item
 	// unusable maps a checksums file to its fault.
 	unusable map[string]string
 	hasSums  bool
@@ -43,7 +43,7 @@ type release struct {
 
 // readRelease finds the files below dir, their checksums, and the platforms that they are named for.
 func readRelease(dir string) (*release, error) {
-	r := &release{unusable: map[string]string{}}
+	r := &release{byName: map[string]*item{}, byBase: map[string][]*item{}, unusable: map[string]string{}}
 	var lists []string
 	if info, err := os.Stat(dir); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func readRelease(dir string) (*release, error) {
 		case entry.IsDir() && (hidden || isFile(tree, name+"/oci-layout")):
 			return fs.SkipDir
 		case !hidden && isFile(tree, name):
-			r.items = append(r.items, &item{name: name, file: filepath.Join(dir, name)})
+			r.find(name).file = filepath.Join(dir, name)
 			if isList(name) {
 				lists = append(lists, name)
 			}
@@ -72,8 +72,8 @@ func readRelease(dir string) (*release, error) {
 	}
 	r.readNames()
 	for _, index := range r.items {
-		if path.Base(index.name) == goreleaserIndex {
-			err = errors.Join(err, r.readArtifacts(dir, index, &lists))
+		if path.Base(index.name) == goreleaserIndex && index.file != "" {
+			err = errors.Join(err, r.readArtifacts(index, &lists))
 		}
 	}
 	slices.Sort(lists)
@@ -109,9 +109,6 @@ func nameOf(file string) Name {
 // readNames takes the platform from a directory, as in linux/amd64/app, only where no file's own
 // name has one. Beside archives, such directories hold what was packed and not what is released.
 func (r *release) readNames() {
-	for _, it := range r.items {
-		it.says = nameOf(it.name)
-	}
 	anyNamed := slices.ContainsFunc(r.items, func(it *item) bool { return it.says.OS != "" || path.Base(it.name) == goreleaserIndex })
 	for _, it := range r.items {
 		kind := KindOf(it.name)
@@ -128,62 +125,13 @@ func (r *release) readNames() {
 // isNotes recognises LICENSE, README and the like.
 func isNotes(name string) bool { return path.Base(name) == strings.ToUpper(path.Base(name)) }
 
-// artifact is the part of an entry in goreleaser's artifacts.json that matters here.
-type artifact struct {
-	Name, Path, Type, Goos, Goarch string
-	Extra                          struct{ Format string }
-}
-
-// readArtifacts adds what only goreleaser's index knows: the programs that it uploads under another
-// name, the platforms of archives with unusual names, and the archives that are gone.
-func (r *release) readArtifacts(dir string, index *item, lists *[]string) error {
-	content, err := os.ReadFile(index.file)
-	if err != nil {
-		return err
-	}
-	var artifacts []artifact
-	if json.Unmarshal(content, &artifacts) != nil {
-		// Another program's file of the same name.
-		return nil
-	}
-	base := path.Dir(index.name)
-	for _, a := range artifacts {
-		name := path.Join(base, a.Name)
-		if a.Type == "Checksum" && isFile(os.DirFS(dir), name) {
-			*lists = append(*lists, name)
-		}
-		if a.Type != "Archive" && (a.Type != "Binary" || a.Extra.Format != "binary") {
-			continue
-		}
-		it := r.find(name)
-		if it.file == "" && a.Type == "Binary" {
-			it.file = locate(dir, base, a.Path)
-		}
-		if it.says = ParseName(a.Name); it.says.CPU == "" && a.Goos != "" {
-			it.says = ParseName(it.says.Product + "_" + a.Goos + "_" + a.Goarch)
-		}
-	}
-	return nil
-}
-
-// locate finds a path that goreleaser wrote from its project's root, wherever dist has moved since.
-func locate(dir, base, recorded string) string {
-	parts := strings.Split(clean(recorded), "/")
-	for i := range parts {
-		if name := path.Join(base, path.Join(parts[i:]...)); isFile(os.DirFS(dir), name) {
-			return filepath.Join(dir, name)
-		}
-	}
-	return ""
-}
-
 // find returns the item with a name, and adds it as gone if there is none.
 func (r *release) find(name string) *item {
-	if at := slices.IndexFunc(r.items, func(it *item) bool { return it.name == name }); at >= 0 {
-		return r.items[at]
+	if r.byName[name] == nil {
+		it, base := &item{name: name, says: nameOf(name)}, path.Base(name)
+		r.items, r.byName[name], r.byBase[base] = append(r.items, it), it, append(r.byBase[base], it)
 	}
-	r.items = append(r.items, &item{name: name, says: nameOf(name)})
-	return r.items[len(r.items)-1]
+	return r.byName[name]
 }
 
 func (r *release) readSums(dir, list string) error {
@@ -201,7 +149,8 @@ func (r *release) readSums(dir, list string) error {
 		return nil
 	}
 	r.hasSums = true
-	for listed, values := range sums {
+	for _, listed := range slices.Sorted(maps.Keys(sums)) {
+		values := sums[listed]
 		if listed == "" {
 			listed = path.Base(sidecarName.ReplaceAllString(list, ""))
 		}
@@ -213,12 +162,12 @@ func (r *release) readSums(dir, list string) error {
 
 // listedAs returns the item that a list in the directory base means by a name.
 func (r *release) listedAs(base, listed string) *item {
+	if it := r.byName[path.Join(base, listed)]; it != nil {
+		return it
+	}
 	var best *item
 	longest := 0
-	for _, it := range r.items {
-		if it.name == path.Join(base, listed) {
-			return it
-		}
+	for _, it := range r.byBase[path.Base(listed)] {
 		// The list may have been made in another directory, or the files moved into one each.
 		shared := sharedEnding(it.name, listed)
 		isWhole := shared == strings.Count(listed, "/")+1 || it.name == path.Join(base, path.Join(lastOf(listed, shared)...))

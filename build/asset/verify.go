@@ -3,7 +3,6 @@ package asset
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -66,56 +65,70 @@ func (policy Policy) covers(p platform.Platform) bool {
 	return slices.ContainsFunc(policy.Required, func(required platform.Platform) bool { return required.Pick([]platform.Platform{p}) >= 0 })
 }
 
-// tabulate collects the checks into rows, and finds the required platforms that a row lacks.
+// product is the files that share a row.
+type product struct {
+	present, gone []platform.Platform
+	err           error
+}
+
+// tabulate collects the checks into rows.
 func tabulate(dir string, checks []*check, policy Policy) (report finding.Report) {
-	has := map[string][]platform.Platform{}
-	gone := map[string][]platform.Platform{}
-	errs := map[string]error{}
+	products := map[string]product{}
 	var all []platform.Platform
 	for _, c := range checks {
 		report.Findings = append(report.Findings, c.findings...)
-		if c.err != nil {
-			errs[c.row], has[c.row] = errors.Join(errs[c.row], fmt.Errorf("%s: %w", c.name, c.err)), has[c.row]
-		}
+		p := products[c.row]
 		switch {
-		case !c.isAsset():
-		case c.file == "":
-			gone[c.row], has[c.row] = append(gone[c.row], c.platforms...), has[c.row]
+		case c.isAsset() && c.file == "":
+			p.gone = append(p.gone, c.platforms...)
+		case c.isAsset():
+			p.present, all = append(p.present, c.platforms...), append(all, c.platforms...)
+		case c.err == nil:
+			continue
+		}
+		if c.err != nil && p.err == nil {
+			p.err = fmt.Errorf("%s: %w", c.name, c.err)
+		}
+		products[c.row] = p
+	}
+	if len(products) == 0 {
+		products[dir] = product{}
+	}
+	all = distinct(all)
+	for _, name := range slices.Sorted(maps.Keys(products)) {
+		report.Add(products[name].row(name, all, policy))
+	}
+	return report
+}
+
+// row finds the required platforms that a product lacks. All are those of the whole release.
+func (product product) row(name string, all []platform.Platform, policy Policy) (report finding.Report) {
+	row := finding.Image{Ref: name}
+	if product.err != nil {
+		row.Error = product.err.Error()
+	}
+	present := distinct(product.present)
+	// A product for other systems, such as a Windows installer, does not owe the required platforms.
+	isExempt := slices.ContainsFunc(all, policy.covers) && !slices.ContainsFunc(present, policy.covers)
+	for _, p := range distinct(slices.Concat(present, product.gone, policy.Required)) {
+		status := finding.StatusMissing
+		switch isPresent := slices.Contains(present, p); {
+		case policy.Alone && !policy.covers(p):
+			continue
+		case isPresent && row.Error != "":
+			status = finding.StatusNotChecked
+		case isPresent:
+			status = finding.StatusOK
+		case slices.Contains(product.gone, p):
+		case p.Pick(present) >= 0 || isExempt:
+			continue
 		default:
-			has[c.row], all = append(has[c.row], c.platforms...), append(all, c.platforms...)
+			report.Findings = append(report.Findings, lacking(name, p, present, p.Pick(all) >= 0))
 		}
+		row.Platforms = append(row.Platforms, finding.Verdict{Platform: p, Status: status})
 	}
-	if len(has) == 0 {
-		has[dir] = nil
-	}
-	// Rows of other systems, such as a Windows installer, do not owe the required platforms.
-	owes := func(row string) bool {
-		return !slices.ContainsFunc(all, policy.covers) || slices.ContainsFunc(has[row], policy.covers)
-	}
-	for _, name := range slices.Sorted(maps.Keys(has)) {
-		row := finding.Image{Ref: name}
-		if errs[name] != nil {
-			row.Error = errs[name].Error()
-		}
-		present := distinct(has[name])
-		for _, p := range distinct(slices.Concat(present, gone[name], policy.Required)) {
-			status := finding.StatusMissing
-			switch isPresent := slices.Contains(present, p); {
-			case policy.Alone && !policy.covers(p):
-				continue
-			case isPresent && row.Error != "":
-				status = finding.StatusNotChecked
-			case isPresent:
-				status = finding.StatusOK
-			case slices.Contains(gone[name], p):
-			case p.Pick(present) >= 0 || !owes(name):
-				continue
-			default:
-				report.Findings = append(report.Findings, lacking(name, p, present, p.Pick(all) >= 0))
-			}
-			row.Platforms = append(row.Platforms, finding.Verdict{Platform: p, Status: status})
-		}
-		report.Images = append(report.Images, row)
+	if len(row.Platforms) > 0 || row.Error != "" {
+		report.Images = []finding.Image{row}
 	}
 	return report
 }
