@@ -50,7 +50,7 @@ func (d *draft) fromDockerfiles() error {
 		case isSide(name):
 			d.note("%s has no image, since it does not look like one to ship", name)
 		case d.followsGoreleaser:
-			d.note("%s has no image, since goreleaser makes none of it", name)
+			d.note("%s has no image, since goreleaser's file does not ship it", name)
 		default:
 			if err := d.fromDockerfile(name); err != nil {
 				d.note("%s is left out: %v", name, err)
@@ -94,7 +94,7 @@ func (d *draft) fromDockerfile(file string) error {
 			d.note("%s copies %s, which is not there now; make it before each build, or supply it with go or prebuilt", file, sources[at])
 		}
 	}
-	if d.add(image, file) {
+	if d.add(image, image.Name+"-dockerfile") {
 		d.noteBuildx(image)
 	}
 	return nil

@@ -100,17 +100,23 @@ func (d *draft) fromGoreleaser() error {
 	r.fromDockersV2()
 	r.fromDockers()
 	r.fromKos()
-	if len(r.DockersV2)+len(r.Dockers)+len(r.Kos) == 0 {
-		r.fromBuilds()
+	if d.followsGoreleaser = len(d.Images) > 0; !d.followsGoreleaser {
+		d.archivesOnly = &r
 	}
-	d.followsGoreleaser = len(d.Images) > 0
 	return nil
 }
 
-// fromBuilds gives each program an image, for a project that has had none.
-func (r release) fromBuilds() {
+// fromGoreleaserBuilds gives an image to each program of a goreleaser file that makes none, unless it has one by now.
+func (d *draft) fromGoreleaserBuilds() error {
+	r := d.archivesOnly
+	if r == nil {
+		return nil
+	}
 	for _, b := range r.Builds {
 		for _, program := range r.programsOf(b) {
+			if d.followsGoreleaser = true; d.covers(program.Package) || d.isTakenByDockerfile(program.Package, r.nameOf(program)) {
+				continue
+			}
 			platforms := slices.DeleteFunc(r.platforms(b.platforms()), func(p string) bool {
 				lacking := !slices.Contains(onDefaultBase, p)
 				if lacking {
@@ -118,9 +124,10 @@ func (r release) fromBuilds() {
 				}
 				return lacking
 			})
-			r.add(build.Image{Name: r.nameOf(program), Go: []gobuild.Program{program}, Platforms: platforms}, b.ID)
+			r.add(build.Image{Name: r.nameOf(program), Go: []gobuild.Program{program}, Platforms: platforms}, program.Package)
 		}
 	}
+	return nil
 }
 
 // platforms returns the Linux targets that a build lists, which are none if it takes goreleaser's defaults.

@@ -46,11 +46,8 @@ func (d *draft) findMains() error {
 func (d *draft) uncovered() (mains []gobuild.Located) {
 	hasOthers := len(d.Images) > 0 || slices.ContainsFunc(d.mains, func(main gobuild.Located) bool { return !isSide(main.Package) })
 	for _, main := range d.mains {
-		covered := slices.ContainsFunc(d.config.Images, func(image build.Image) bool {
-			return slices.ContainsFunc(image.Go, func(p gobuild.Program) bool { return p.Package == main.Package })
-		})
 		switch {
-		case covered:
+		case d.covers(main.Package):
 		case hasOthers && isSide(main.Package) && !slices.Contains(d.wanted, main.Package):
 			d.note("%s has no image, since it does not look like a program to ship", main.Package)
 		default:
@@ -60,14 +57,28 @@ func (d *draft) uncovered() (mains []gobuild.Located) {
 	return mains
 }
 
+func (d *draft) covers(pkg string) bool {
+	return slices.ContainsFunc(d.config.Images, func(image build.Image) bool {
+		return slices.ContainsFunc(image.Go, func(p gobuild.Program) bool { return p.Package == pkg })
+	})
+}
+
+// isTakenByDockerfile reports, and notes, that a Dockerfile which compiles for itself has a program's name.
+func (d *draft) isTakenByDockerfile(pkg, name string) bool {
+	at := slices.Index(d.Images, build.NameFor(name))
+	taken := at >= 0 && len(d.config.Images[at].Go) == 0
+	if taken {
+		d.note("%s has no image of its own, since that of %s has its name", pkg, d.config.Images[at].Dockerfile)
+	}
+	return taken
+}
+
 func (d *draft) fromMains() error {
 	for _, main := range d.uncovered() {
-		at := slices.Index(d.Images, build.NameFor(main.Name))
 		switch {
-		case at >= 0 && len(d.config.Images[at].Go) == 0:
-			d.note("%s has no image of its own, since %s has its name", main.Package, d.config.Images[at].Dockerfile)
+		case d.isTakenByDockerfile(main.Package, main.Name):
 		case d.followsGoreleaser:
-			d.note("%s has no image, since goreleaser makes none of it", main.Package)
+			d.note("%s has no image, since goreleaser's file does not ship it", main.Package)
 		default:
 			d.add(build.Image{Name: main.Name, Go: []gobuild.Program{{Package: main.Package}}}, main.Package)
 		}

@@ -60,8 +60,10 @@ type draft struct {
 	// wanted are the packages that another tool's file names.
 	wanted []string
 	// usedDockerfiles are those that an image has already, or has replaced.
-	usedDockerfiles   []string
+	usedDockerfiles []string
+	// followsGoreleaser is set once goreleaser's file has said what the project ships.
 	followsGoreleaser bool
+	archivesOnly      *release
 }
 
 // Propose reads the project. It writes nothing.
@@ -71,7 +73,7 @@ func (p Project) Propose() (Proposal, error) {
 		return Proposal{}, err
 	}
 	// Each source leaves alone what an earlier one has covered.
-	for _, source := range []func() error{d.fromGoreleaser, d.fromKo, d.fromKubebuilder, d.fromDockerfiles, d.fromMains} {
+	for _, source := range []func() error{d.fromGoreleaser, d.fromKo, d.fromKubebuilder, d.fromDockerfiles, d.fromGoreleaserBuilds, d.fromMains} {
 		if err := source(); err != nil {
 			return Proposal{}, err
 		}
