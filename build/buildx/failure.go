@@ -37,8 +37,8 @@ type failure struct {
 	output []string
 }
 
-func newFailure(log []string, exit fmt.Stringer) *failure {
-	f := &failure{summary: exit.String()}
+func newFailure(log []string, exit string) *failure {
+	f := &failure{summary: exit}
 	inStep := false
 	for _, line := range log {
 		if match := stepOutput.FindStringSubmatch(line); match != nil && f.step == "" {
@@ -51,7 +51,7 @@ func newFailure(log []string, exit fmt.Stringer) *failure {
 			f.summary = errorPrefix.ReplaceAllString(line, "")
 		}
 	}
-	if f.summary == exit.String() && f.step == "" {
+	if f.summary == exit && f.step == "" {
 		f.output = log
 	}
 	f.output = f.output[max(0, len(f.output)-shownLines):]

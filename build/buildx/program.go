@@ -103,7 +103,7 @@ func (e *Engine) execute(ctx context.Context, dir string, redactor *strings.Repl
 	if err := <-ended; err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return newFailure(last, cmd.ProcessState)
+	return newFailure(last, cmd.ProcessState.String())
 }
 
 func (e *Engine) log(line string) {

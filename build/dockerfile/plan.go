@@ -1,6 +1,7 @@
 package dockerfile
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,7 +89,14 @@ func (p *Plan) Build(ctx context.Context, inputs []Input, into *store.Memory) (*
 func (s *state) finish(layers []pack.Layer, into *store.Memory) (*Image, error) {
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: []v1.Descriptor{}}
 	image := cloneImage(s.image)
-	image.RootFS.Type, image.Created = "layers", &s.epoch
+	image.RootFS.Type, image.Created = "layers", nil
+	// The time is that of the last step, which is a base's only if this Dockerfile has none.
+	for _, line := range image.History {
+		image.Created = cmp.Or(line.Created, image.Created)
+	}
+	if image.Created != nil && image.Created.After(s.epoch) {
+		image.Created = &s.epoch
+	}
 	image.RootFS.DiffIDs = append([]digest.Digest{}, image.RootFS.DiffIDs...)
 	if s.base != nil {
 		for _, layer := range s.base.layers {

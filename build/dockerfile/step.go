@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/util/system"
+	"github.com/moby/patternmatcher"
 
 	"github.com/everyarch/everyarch/build/dockerfile/filetree"
 )
@@ -33,10 +35,22 @@ type step struct {
 func (s *state) workdir(c *instructions.WorkdirCommand) (history string, err error) {
 	err = s.changeDir(c.Path)
 	dir := s.image.Config.WorkingDir
-	if dir != "/" {
-		s.steps = append(s.steps, &step{where: c.Location(), owner: s.image.Config.User, dest: dir})
+	if err == nil && dir != "/" {
+		err = s.push(&step{where: c.Location(), owner: s.image.Config.User, dest: dir})
 	}
 	return "WORKDIR " + dir, err
+}
+
+func (s *state) push(next *step) error {
+	switch {
+	case !namesOwner(next.owner):
+	case next.link:
+		return fmt.Errorf("--link cannot look up the names in --chown=%s; give numbers", next.owner)
+	case len(s.steps) == 0 && (s.base == nil || len(s.base.layers) == 0):
+		return fmt.Errorf("the owner %s cannot be looked up in an empty image; give numbers, or copy /etc/passwd and /etc/group first", next.owner)
+	}
+	s.steps = append(s.steps, next)
+	return nil
 }
 
 func (s *state) copy(ctx context.Context, c *instructions.CopyCommand) (history string, err error) {
@@ -59,8 +73,8 @@ func (s *state) add(c *instructions.AddCommand) (history string, err error) {
 }
 
 func (s *state) addStep(verb string, next *step, paths instructions.SourcesAndDest, chmod string) (history string, err error) {
-	if next.link && namesOwner(next.owner) {
-		return "", fmt.Errorf("--link cannot look up the names in --chown=%s; give numbers", next.owner)
+	if err := s.push(next); err != nil {
+		return "", err
 	}
 	if next.options.Chmod, err = filetree.ParseChmod(chmod); err != nil {
 		return "", err
@@ -75,7 +89,6 @@ func (s *state) addStep(verb string, next *step, paths instructions.SourcesAndDe
 	if next.dest, err = system.NormalizePath(cmp.Or(s.image.Config.WorkingDir, "/"), dest, "linux", true); err != nil {
 		return "", err
 	}
-	s.steps = append(s.steps, next)
 
 	words := []string{verb}
 	if next.parents {
@@ -142,14 +155,37 @@ func (s *step) copySource(ctx context.Context, edit *filetree.Edit, from *filetr
 		if !found {
 			above, kept = "/", source
 		}
+		kept = filetree.Clean(kept)[1:]
 		if !filetree.HasWildcard(source) {
-			if _, node, err := from.Resolve(source); node == nil {
-				return cmp.Or[error](err, &filetree.NotFoundError{Path: filetree.Clean(source)})
+			if err := s.require(from, source, kept); err != nil {
+				return err
 			}
 		}
-		source, options.Include = above, []string{filetree.Clean(kept)[1:]}
+		source, options.Include = above, []string{kept}
 	}
 	return edit.Copy(ctx, from, source, s.dest, options)
+}
+
+// require checks a source of --parents that is no pattern.
+func (s *step) require(from *filetree.Node, source, kept string) error {
+	source = filetree.Clean(source)
+	parent, dir, err := from.Resolve(path.Dir(source))
+	if err != nil {
+		return err
+	}
+	var siblings map[string]*filetree.Node
+	if dir != nil {
+		if siblings, err = dir.Children(); err != nil {
+			return err
+		}
+	}
+	if source != "/" && siblings[path.Base(source)] == nil {
+		return &filetree.NotFoundError{Path: source}
+	}
+	if excluded, _ := patternmatcher.MatchesOrParentMatches(kept, s.options.Exclude); excluded || parent != path.Dir(source) {
+		return fmt.Errorf("--parents names %s, which is excluded or behind a link, and there %w", source, filetree.ErrUnsupported)
+	}
+	return nil
 }
 
 // explain says where a missing source was looked for.
