@@ -55,8 +55,10 @@ func (c *checkedReader) Read(p []byte) (int, error) {
 	n, err := c.source.Read(p)
 	c.hash.Write(p[:n])
 	c.count += int64(n)
-	if errors.Is(err, io.EOF) && (c.count != c.want.Size || hex.EncodeToString(c.hash.Sum(nil)) != c.want.Digest.Hex) {
-		return n, fmt.Errorf("%s: %w", c.want.Digest, ErrCorrupt)
+	// The last bytes of wrong content are held back, so that no destination ever has it whole.
+	ended := errors.Is(err, io.EOF) || c.count >= c.want.Size
+	if ended && (c.count != c.want.Size || hex.EncodeToString(c.hash.Sum(nil)) != c.want.Digest.Hex) {
+		return 0, fmt.Errorf("%s: %w", c.want.Digest, ErrCorrupt)
 	}
 	return n, err
 }

@@ -15,6 +15,8 @@ const (
 	MaxGraphDepth = 16
 	// MaxGraphManifests bounds the manifests of one copy.
 	MaxGraphManifests = 10_000
+	// maxGraphBytes bounds those manifests together, since all are held in memory.
+	maxGraphBytes = 128 << 20
 	// Parallel is how many blobs or manifests one operation works on at once.
 	Parallel = 32
 )
@@ -41,6 +43,7 @@ type Node struct {
 func ReadGraph(ctx context.Context, from Reader, roots ...v1.Descriptor) (*Graph, error) {
 	graph := &Graph{from: from}
 	var known, blobs []v1.Descriptor
+	var size int64
 	for depth, next := 0, roots; ; depth++ {
 		done := len(known)
 		known, next = Union(known, next...), nil
@@ -48,8 +51,12 @@ func ReadGraph(ctx context.Context, from Reader, roots ...v1.Descriptor) (*Graph
 			graph.Blobs = Union(nil, blobs...)
 			return graph, nil
 		}
-		if depth > MaxGraphDepth || len(known) > MaxGraphManifests {
-			return nil, fmt.Errorf("%w: an image may have %d manifests, nested %d deep", ErrLimit, MaxGraphManifests, MaxGraphDepth)
+		for _, desc := range known[done:] {
+			size += min(max(desc.Size, 0), MaxManifestSize)
+		}
+		if depth > MaxGraphDepth || len(known) > MaxGraphManifests || size > maxGraphBytes {
+			return nil, fmt.Errorf("%w: an image may have %d manifests, of %d MiB together, nested %d deep",
+				ErrLimit, MaxGraphManifests, maxGraphBytes>>20, MaxGraphDepth)
 		}
 		graph.Manifests = append(graph.Manifests, make([]Node, len(known)-done)...)
 		err := ForEach(ctx, known[done:], func(ctx context.Context, i int, desc v1.Descriptor) (err error) {

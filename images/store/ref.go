@@ -46,6 +46,9 @@ func ParseRef(text string) (Ref, error) {
 			ref.Kind, rest = kind, path
 		}
 	}
+	if at := strings.LastIndex(rest[:strings.LastIndex(rest, "/")+1], "@"); ref.Kind == Registry && at >= 0 {
+		return Ref{}, fmt.Errorf("reference \"***%s\" seems to hold a login; leave it out, and run `docker login`", rest[at:])
+	}
 	// A path may hold an @ of its own.
 	if at := strings.LastIndex(rest, "@"); at >= 0 && (ref.Kind == Registry || strings.HasPrefix(rest[at:], "@sha256:")) {
 		rest, ref.Digest = rest[:at], rest[at+1:]

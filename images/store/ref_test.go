@@ -25,9 +25,10 @@ func TestParseRef(t *testing.T) {
 	for _, text := range []string{
 		"", "oci:", "r.example/App", "r.example/a:", "r.example/a:b c", "r.example/a@sha256:12",
 		"https://r.example/a", "docker://r.example/a", "r.example/a/../b", "r.example/a//b", "r.example/a/", "./dist/images", "/tmp/a.tar",
+		"https://me:hunter2@r.example/a", "me:hunter2@r.example/a@" + digest,
 	} {
-		if got, err := store.ParseRef(text); err == nil {
-			t.Errorf("%q is read as %#v", text, got)
+		if got, err := store.ParseRef(text); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q is read as %#v, %v", text, got, err)
 		}
 	}
 }

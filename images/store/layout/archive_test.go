@@ -92,6 +92,18 @@ func TestArchivesAreReproducibleAndDropWhatNoTagReaches(t *testing.T) {
 	}
 }
 
+func TestBlobsOutliveAnotherWritersCommit(t *testing.T) {
+	t.Parallel()
+	place, image := "oci-archive:"+filepath.Join(t.TempDir(), "out.tar"), testkit.Healthy("amd64").Bare()
+	to, err := layout.Opener{}.Writer(t.Context(), testkit.Ref(t, testkit.Put(t, place+":old", image)))
+	testkit.Check(t, err)
+	graph := graphOf(t, image)
+	testkit.Check(t, graph.PutBlobs(t.Context(), to))
+	testkit.Put(t, place+":old", testkit.Healthy("arm64").Bare())
+	testkit.Check(t, errors.Join(to.Tag(t.Context(), "new", image.Root, graph.Manifests[0].Content), to.Commit(t.Context()), to.Close()))
+	testkit.Check(t, testkit.Find(t, place+":new").Store.Confirm(t.Context(), graph.Blobs[1]))
+}
+
 func FuzzArchive(f *testing.F) {
 	f.Add(`[{"Config":"c.json","RepoTags":["a:b"],"Layers":["l","loop"]}]`, `{"manifests":[{"size":1}]}`)
 	f.Add(`[{"Config":"c.json","Layers":["l"]}]`, `{"manifests":[]}`)

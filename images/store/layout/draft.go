@@ -22,8 +22,9 @@ type draft struct {
 	turn  sync.Mutex // held through an update or a commit
 	edits []edit
 
-	mu      sync.RWMutex
-	base    *archive // nil where there is no file
+	mu sync.RWMutex
+	// bases is the file at each time that it was read. A blob that was found in it may be gone from a later one.
+	bases   []*archive
 	catalog *catalog
 }
 
@@ -34,19 +35,17 @@ func openDraft(ctx context.Context, ref store.Ref) (*draft, error) {
 
 // reload reads the file as it is now, and makes the edits to that.
 func (d *draft) reload(ctx context.Context) error {
-	var base *archive
-	index := &catalog{}
+	bases, index := d.bases, &catalog{}
 	// An empty file is what mktemp leaves.
 	if info, err := os.Stat(d.ref.Repository); err != nil || info.Size() > 0 || !info.Mode().IsRegular() {
-		if base, err = openArchive(ctx, d.ref); err == nil {
-			*index = *base.catalog
+		if base, err := openArchive(ctx, d.ref); err == nil {
+			bases, index = append(bases, base), base.catalog
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return errors.Join(err, errors.New("writing would lose what is there, so remove it or choose another name"))
 		}
 	}
-	_ = d.close()
 	d.mu.Lock()
-	d.base, d.catalog = base, index
+	d.bases, d.catalog = bases, index
 	d.mu.Unlock()
 	for _, change := range d.edits {
 		if err := d.apply(ctx, change); err != nil {
@@ -64,17 +63,19 @@ func (d *draft) index() (*catalog, error) {
 
 func (d *draft) blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, int64, error) {
 	d.mu.RLock()
-	base := d.base
+	bases := d.bases
 	d.mu.RUnlock()
 	desc, err := d.added.Resolve(ctx, digest.String())
 	if err == nil {
 		content, err := d.added.Blob(ctx, desc)
 		return content, desc.Size, err
 	}
-	if base == nil {
-		return nil, 0, err
+	for _, base := range bases {
+		if content, size, err := base.blob(ctx, digest); err == nil {
+			return content, size, nil
+		}
 	}
-	return base.blob(ctx, digest)
+	return nil, 0, err
 }
 
 func (d *draft) size(ctx context.Context, digest v1.Hash) (int64, error) {
@@ -141,9 +142,9 @@ func (d *draft) commit(ctx context.Context) error {
 func (d *draft) close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.base != nil {
-		d.base.tar.close()
-		d.base = nil
+	for _, base := range d.bases {
+		base.tar.close()
 	}
+	d.bases = nil
 	return nil
 }

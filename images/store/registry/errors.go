@@ -1,10 +1,12 @@
 package registry
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -25,15 +27,17 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// networkError means that no whole answer arrived. It hides io.EOF, which a reader's caller would take for the end.
+// networkError means that no whole answer arrived.
 type networkError struct{ cause error }
 
 func (n networkError) Error() string { return "the connection failed: " + n.cause.Error() }
 
-func (n networkError) As(target any) bool { return errors.As(n.cause, target) }
-
-func (n networkError) Is(target error) bool {
-	return target == http.ErrSchemeMismatch && errors.Is(n.cause, target) //nolint:errorlint // this is the comparison
+// Unwrap hides the ends of file, which a reader's caller would blame on the content.
+func (n networkError) Unwrap() error {
+	if errors.Is(n.cause, io.EOF) || errors.Is(n.cause, io.ErrUnexpectedEOF) {
+		return nil
+	}
+	return n.cause
 }
 
 // sourceError comes from the store that an upload reads, not from this registry.
@@ -47,10 +51,11 @@ type statusError struct {
 	code, text string
 	retryAfter time.Duration
 	loginFrom  string
+	elsewhere  string // the host that answered, if the registry pointed at another
 }
 
 func (s *statusError) Error() string {
-	message := strings.TrimSpace(fmt.Sprintf("the registry answered %d %s", s.status, http.StatusText(s.status)))
+	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", cmp.Or(s.elsewhere, "the registry"), s.status, http.StatusText(s.status)))
 	if said := strings.Trim(s.code+": "+s.text, ": "); said != "" {
 		message += " (" + said + ")"
 	}
@@ -149,6 +154,8 @@ func (r *repository) statusAdvice(s *statusError) string {
 	logIn := fmt.Sprintf("`docker login %s` or `podman login %[1]s`", r.host.name)
 	denied := s.status == http.StatusUnauthorized || s.status == http.StatusForbidden
 	switch {
+	case denied && s.elsewhere != "":
+		return "the registry pointed at that host, and credentials go to no other host; check its storage, and the address that it calls its own"
 	case denied && s.loginFrom == "":
 		return "no credentials were found for this registry: run " + logIn + ", and check the repository's name"
 	case s.status == http.StatusUnauthorized:

@@ -1,14 +1,10 @@
 package registry
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -97,57 +93,6 @@ func (h *host) checkRedirect(next *http.Request, via []*http.Request) error {
 	return h.client.mayVisit(first.URL, next.URL)
 }
 
-// connect finds out, once, whether the host speaks TLS and how it wants clients to log in.
-func (h *host) connect(ctx context.Context) (*url.URL, error) {
-	return h.base.Do(ctx, struct{}{}, func() (base *url.URL, err error) {
-		err = h.retry(ctx, func() error {
-			base, err = h.pingEither(ctx)
-			return err
-		})
-		return base, final(err)
-	})
-}
-
-func (h *host) pingEither(ctx context.Context) (*url.URL, error) {
-	secure, plain := &url.URL{Scheme: "https", Host: h.address}, &url.URL{Scheme: "http", Host: h.address}
-	if isLoopback(plain) {
-		plainErr := h.ping(ctx, plain)
-		if status := statusOf(plainErr); plainErr == nil || errors.Is(plainErr, errStalled) || status != 0 && status != http.StatusBadRequest {
-			return plain, plainErr
-		}
-		err := h.ping(ctx, secure)
-		if err != nil && !isTLSFault(err) && statusOf(err) == 0 {
-			return plain, plainErr
-		}
-		return secure, err
-	}
-	err := h.ping(ctx, secure)
-	if err != nil && statusOf(err) == 0 && h.client.isInsecure(plain) {
-		return plain, h.ping(ctx, plain)
-	}
-	return secure, err
-}
-
-func (h *host) ping(ctx context.Context, base *url.URL) error {
-	reply, err := h.exchange(ctx, base.JoinPath("v2/"), request{method: http.MethodGet}, "")
-	if err != nil {
-		return err
-	}
-	if reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden {
-		h.learnChallenge(base, reply)
-		reply.discard()
-	} else if reply.StatusCode == http.StatusNotFound {
-		reply.discard()
-		return refusal("it is not a container registry: /v2/ answers 404; check the host and the port")
-	} else if reply.StatusCode != http.StatusOK {
-		return reply.failure(login{})
-	} else if body, _ := reply.read(); bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
-		return errWebPage
-	}
-	h.answered.Store(true)
-	return nil
-}
-
 // showWarnings passes on the warnings that the distribution spec defines: 299 - "text".
 func (h *host) showWarnings(header http.Header) {
 	for _, warning := range header.Values("Warning") {
@@ -155,28 +100,4 @@ func (h *host) showWarnings(header http.Header) {
 			h.client.warn(fmt.Sprintf("%s says: %s", h.name, excerpt(strings.Trim(text, `"`))))
 		}
 	}
-}
-
-// memo is a typed map for many goroutines. The zero value is empty and ready.
-type memo[K comparable, V any] struct{ entries sync.Map }
-
-func (m *memo[K, V]) get(key K) (V, bool) {
-	stored, _ := m.entries.Load(key)
-	value, found := stored.(V)
-	return value, found
-}
-
-func (m *memo[K, V]) set(key K, value V) { m.entries.Store(key, value) }
-
-// ensure returns the key's value, which is initial if it had none.
-func (m *memo[K, V]) ensure(key K, initial V) V {
-	stored, _ := m.entries.LoadOrStore(key, initial)
-	return stored.(V)
-}
-
-func (m *memo[K, V]) keys() (keys []K) {
-	for key := range m.entries.Range {
-		keys = append(keys, key.(K))
-	}
-	return keys
 }

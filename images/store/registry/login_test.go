@@ -133,7 +133,7 @@ func TestAHostThatWasRedirectedToCannotAskForALogin(t *testing.T) {
 		`^GET .*/blobs/`, http.StatusFound, "", "Location", "http://"+storage.Host+"/v2/app/blobs/x?signature=private",
 	)})
 	err := pull(t, server.Options(), server.Put("app:v1", fourPlatforms()))
-	if wantUnanswered(t, err, "401"); strings.Contains(err.Error(), "private") {
+	if wantUnanswered(t, err, storage.Host+" answered 401", "no other host"); strings.Contains(err.Error(), "private") {
 		t.Errorf("the error holds the signed address: %v", err)
 	}
 	wantCount(t, &storage.Log, `/token`, 0)

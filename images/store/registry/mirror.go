@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,11 +13,17 @@ const (
 	dockerHubAPI = "registry-1.docker.io"
 )
 
+// errLoginInName does not repeat the text, which may hold a password.
+var errLoginInName = errors.New("a host is written with no login and no digest; for a login, run `docker login`")
+
 // Mirror reads the repositories at or below From from the same place below To.
 type Mirror struct{ From, To string }
 
 // ParseMirror reads HOST[/PREFIX]=HOST[/PREFIX].
 func ParseMirror(text string) (Mirror, error) {
+	if strings.Contains(text, "@") {
+		return Mirror{}, errLoginInName
+	}
 	from, to, _ := strings.Cut(text, "=")
 	sides := []string{from, to}
 	for i, side := range sides {
@@ -33,6 +40,9 @@ func ParseMirror(text string) (Mirror, error) {
 
 // ParseHost reads HOST or HOST:PORT.
 func ParseHost(text string) (string, error) {
+	if strings.Contains(text, "@") {
+		return "", errLoginInName
+	}
 	if _, err := name.NewRegistry(text, name.StrictValidation); err != nil {
 		return "", fmt.Errorf("%q is not HOST or HOST:PORT, with no scheme and no path", text)
 	}

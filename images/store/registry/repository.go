@@ -73,7 +73,10 @@ func (r *repository) send(ctx context.Context, req request) (reply, error) {
 			return answer, nil
 		}
 		failure := answer.failure(pass.login)
-		if failure.status != http.StatusUnauthorized || !sameOrigin(base, answer.Request.URL) || tries >= maxTokenTries {
+		if !sameOrigin(base, answer.Request.URL) {
+			failure.elsewhere = answer.Request.URL.Host
+		}
+		if failure.status != http.StatusUnauthorized || failure.elsewhere != "" || tries >= maxTokenTries {
 			return reply{}, failure
 		}
 		learned := r.host.learnChallenge(base, answer) && (asked == nil || *asked != *r.host.challenge.Load())
