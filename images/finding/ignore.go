@@ -42,7 +42,8 @@ func MatchImage(pattern, ref string) bool {
 		Match(pattern+":*", ref) && !strings.Contains(ref[strings.LastIndex(ref, ":"):], "/")
 }
 
-func (i Ignore) matches(f *Finding) bool {
+// Matches reports whether the entry accepts a finding.
+func (i Ignore) Matches(f Finding) bool {
 	onPath := func(path string) bool { return Match(i.Path, path) }
 	return i.Rule == f.Rule &&
 		(i.Image == "" || MatchImage(i.Image, f.Image)) &&
@@ -51,7 +52,7 @@ func (i Ignore) matches(f *Finding) bool {
 
 // applyIgnores keeps an ignored finding visible as a note, and reports whether it is one.
 func applyIgnores(f *Finding, ignores []Ignore) bool {
-	at := slices.IndexFunc(ignores, func(i Ignore) bool { return i.matches(f) })
+	at := slices.IndexFunc(ignores, func(i Ignore) bool { return i.Matches(*f) })
 	if at >= 0 && f.Severity != Note {
 		f.Severity = Note
 		f.Message += " (ignored: " + ignores[at].Reason + ")"

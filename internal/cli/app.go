@@ -28,6 +28,7 @@ type app struct {
 	cache    func() *cache.Cache
 	indexer  func() *layer.Indexer
 	cleanups []func()
+	closing  sync.Mutex
 }
 
 var (
@@ -67,7 +68,11 @@ func (a *app) command(cmd *cobra.Command, run action, settings ...[]*config.Entr
 }
 
 // onClose runs cleanup when the command has ended, before any that were added earlier.
-func (a *app) onClose(cleanup func()) { a.cleanups = append(a.cleanups, cleanup) }
+func (a *app) onClose(cleanup func()) {
+	a.closing.Lock()
+	defer a.closing.Unlock()
+	a.cleanups = append(a.cleanups, cleanup)
+}
 
 func (a *app) close() {
 	for _, cleanup := range slices.Backward(a.cleanups) {
@@ -104,6 +109,16 @@ func verdict(r finding.Report) error {
 }
 
 func (a *app) openCache() *cache.Cache {
+	if config.NoCache.In(a.config) {
+		return nil
+	}
+	c := a.cacheOnDisk()
+	a.onClose(c.Trim)
+	return c
+}
+
+// cacheOnDisk returns nil for a user who has no cache directory.
+func (a *app) cacheOnDisk() *cache.Cache {
 	dir := config.CacheDir.In(a.config)
 	if dir == "" {
 		home, err := os.UserCacheDir()
@@ -112,10 +127,5 @@ func (a *app) openCache() *cache.Cache {
 		}
 		dir = filepath.Join(home, "everyarch")
 	}
-	if config.NoCache.In(a.config) {
-		return nil
-	}
-	c := cache.Open(dir, config.CacheSize.In(a.config))
-	a.onClose(c.Trim)
-	return c
+	return cache.Open(dir, config.CacheSize.In(a.config))
 }

@@ -65,6 +65,7 @@ func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "everyarch",
 		Short:         "Build multi-platform container images, prove that each can start, then sign and publish them",
+		Version:       thisBuild().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

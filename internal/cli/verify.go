@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/images/verify"
+	"github.com/everyarch/everyarch/internal/config"
+)
+
+// imagesAtOnce hides a distant registry's latency. The indexer bounds the heavy work.
+const imagesAtOnce = 32
+
+// gateSettings are those of every command that verifies.
+var gateSettings = slices.Concat(
+	[]*config.Entry{config.Platforms.Entry, config.Require.Entry, config.Contract.Entry},
+	judgementSettings, cacheSettings,
+)
+
+// verifyMode is something that verify checks in place of references.
+type verifyMode struct {
+	// flag chooses the mode.
+	flag string
+	// setUp adds the mode's flags and settings to the command, and returns its work.
+	setUp func(a *app, cmd *cobra.Command) func(ctx context.Context) (finding.Report, error)
+}
+
+var verifyModes []verifyMode
+
+func init() { commands = append(commands, newVerifyCommand) }
+
+func newVerifyCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify REF... | -f PATH... | --assets DIR",
+		Short: "Prove that images can start on each platform, without running them",
+		Long: `Prove that images can start on each platform, without running them.
+
+A REF is HOST/REPO[:TAG][@DIGEST], oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE.
+The exit status is 0 if all is well, 1 for a finding, and 2 if something could not be checked.`,
+		Example: `  everyarch verify ghcr.io/acme/app:v1.2.3
+  everyarch verify oci:dist/images:util --contract olm-util
+  helm template ./chart | everyarch verify -f - --platform linux/arm64`,
+		Annotations: reportFormats,
+	}
+	work := map[string]func(context.Context) (finding.Report, error){}
+	for _, mode := range verifyModes {
+		work[mode.flag] = mode.setUp(a, cmd)
+	}
+	return a.command(cmd, func(ctx context.Context, args []string) error {
+		var chosen []func(context.Context) (finding.Report, error)
+		if len(args) > 0 {
+			chosen = append(chosen, func(ctx context.Context) (finding.Report, error) { return a.verifyRefs(ctx, args) })
+		}
+		for flag, run := range work {
+			if cmd.Flags().Changed(flag) {
+				chosen = append(chosen, run)
+			}
+		}
+		if len(chosen) != 1 {
+			return errors.New("give either image references, or -f PATH (repeat -f for each), or --assets DIR; see everyarch verify --help")
+		}
+		report, err := chosen[0](ctx)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		report.Conclude(a.judgement())
+		if err := a.printReport(report); err != nil {
+			return err
+		}
+		return verdict(report)
+	}, gateSettings, storeSettings, trustSettings)
+}
+
+func (a *app) verifier() *verify.Verifier { return verify.New(a.indexer()) }
+
+// policy returns what gateSettings ask of an image.
+func (a *app) policy() verify.Policy {
+	return verify.Policy{
+		Platforms: config.Platforms.In(a.config), Require: config.Require.In(a.config),
+		Contract: config.Contract.In(a.config), Ignore: config.Ignores.In(a.config),
+	}
+}
+
+func (a *app) verifyRefs(ctx context.Context, texts []string) (all finding.Report, err error) {
+	var refs []store.Ref
+	for _, text := range texts {
+		ref, err := store.ParseRef(text)
+		if err != nil {
+			return all, err
+		}
+		if !slices.Contains(refs, ref) {
+			refs = append(refs, ref)
+		}
+	}
+	stores, err := a.stores()
+	if err != nil {
+		return all, err
+	}
+	policy := a.policy()
+	if policy.Signatures, err = a.signatureCheck(); err != nil {
+		return all, fmt.Errorf("checking signatures: %w", err)
+	}
+	reports := make([]finding.Report, len(refs))
+	var group errgroup.Group
+	group.SetLimit(imagesAtOnce)
+	for i, ref := range refs {
+		group.Go(func() error {
+			reports[i] = a.verifier().Ref(ctx, stores, ref, policy)
+			return nil
+		})
+	}
+	err = group.Wait()
+	for _, report := range reports {
+		all.Add(report)
+	}
+	return all, err
+}
