@@ -51,12 +51,9 @@ func NewClient(options Options) (*Client, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	c := &Client{options: options}
 	c.logins = &keychain{environment: options.Environment, warn: c.warn}
-	for _, path := range options.CAFiles {
-		roots, err := readCertificates(path)
-		if err != nil {
-			return nil, fmt.Errorf("--ca-file: %w", err)
-		}
-		c.roots = append(c.roots, roots...)
+	var err error
+	if c.roots, err = readCAFiles(options.CAFiles); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

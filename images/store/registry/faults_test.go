@@ -205,6 +205,18 @@ func TestAMissingRepositoryIsNotMissingContent(t *testing.T) {
 	wantUnanswered(t, push(t, quick, server.Host+"/app:v1", fourPlatforms()), "NAME_UNKNOWN", "created before the first push")
 }
 
+func TestAManifestIsPushedAgainWhileAnotherClientStoresItsBlob(t *testing.T) {
+	t.Parallel()
+	var refusals atomic.Int32
+	server := testkit.NewRegistry(t, testkit.RegistryOptions{Wrap: intercept(`^PUT .*/v1$`, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if refusals.Add(1) <= 2 {
+			next = answering(``, http.StatusBadRequest, `{"errors":[{"code":"DIGEST_INVALID"}]}`)(next)
+		}
+		next.ServeHTTP(w, req)
+	})})
+	testkit.Check(t, push(t, quick, server.Host+"/app:v1", fourPlatforms()))
+}
+
 func TestImmutableTags(t *testing.T) {
 	t.Parallel()
 	server := testkit.NewRegistry(t, testkit.RegistryOptions{Immutable: `^v`})

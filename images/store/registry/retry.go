@@ -93,6 +93,10 @@ func isTransient(err error) bool {
 		return is[networkError](err) || errors.Is(err, errStalled)
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, 499:
 		return true
+	case http.StatusBadRequest:
+		// All that is sent matches its digest. Distribution says these for a moment while another client stores the same blob.
+		failure, _ := errors.AsType[*statusError](err)
+		return failure.code == "DIGEST_INVALID" || failure.code == "MANIFEST_BLOB_UNKNOWN"
 	case http.StatusNotImplemented, http.StatusInsufficientStorage:
 		return false
 	default:

@@ -79,8 +79,23 @@ func (c *Client) tlsConfig(hostName string) (*tls.Config, error) {
 			}
 		}
 	}
+	var err error
+	config.RootCAs, err = withSystemRoots(roots)
+	return config, err
+}
+
+// Roots returns the system's trusted roots with those in the PEM files, for a tls.Config. With no files it is nil, which means the same.
+func Roots(caFiles []string) (*x509.CertPool, error) {
+	roots, err := readCAFiles(caFiles)
+	if err != nil {
+		return nil, err
+	}
+	return withSystemRoots(roots)
+}
+
+func withSystemRoots(roots []*x509.Certificate) (*x509.CertPool, error) {
 	if len(roots) == 0 {
-		return config, nil
+		return nil, nil
 	}
 	pool, err := x509.SystemCertPool()
 	if err != nil {
@@ -89,8 +104,18 @@ func (c *Client) tlsConfig(hostName string) (*tls.Config, error) {
 	for _, root := range roots {
 		pool.AddCert(root)
 	}
-	config.RootCAs = pool
-	return config, nil
+	return pool, nil
+}
+
+func readCAFiles(paths []string) (roots []*x509.Certificate, err error) {
+	for _, path := range paths {
+		more, err := readCertificates(path)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		}
+		roots = append(roots, more...)
+	}
+	return roots, nil
 }
 
 func readCertificates(path string) (certificates []*x509.Certificate, err error) {

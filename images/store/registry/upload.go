@@ -27,8 +27,7 @@ func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from store
 		if err := store.CheckDigest(desc.Digest); err != nil {
 			return err
 		}
-		// Configs and signatures that follow new content are new themselves, so asking would waste a round trip.
-		if !r.changing.Load() || desc.Size > smallBlob || strings.Contains(string(desc.MediaType), "tar") {
+		if !r.isLikelyNew(desc) {
 			if err := r.stat(ctx, desc); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCorrupt) {
 				return err
 			}
@@ -41,6 +40,11 @@ func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from store
 		return nil
 	})
 	return r.failed("uploading blob "+desc.Digest.String(), err)
+}
+
+// isLikelyNew saves asking about the configs and signatures that follow new content. Layers and the empty config are shared.
+func (r *repository) isLikelyNew(desc v1.Descriptor) bool {
+	return r.changing.Load() && desc.Size > int64(len("{}")) && desc.Size <= smallBlob && !strings.Contains(string(desc.MediaType), "tar")
 }
 
 // mountSource names another repository of this registry that holds the blob.
