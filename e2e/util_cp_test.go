@@ -171,7 +171,8 @@ func (w *cpWorld) create(path string, err error, mode uint32) {
 	testkit.Check(w.t, err)
 	owner := w.user
 	if w.IntN(8) == 0 && os.Getuid() == 0 && strings.Contains(path, "/src/") {
-		owner = 2002
+		// Whether GNU cp -p keeps the sticky bit of another user's directory depends on the destination.
+		owner, mode = 2002, mode&^unix.S_ISVTX
 	}
 	if !strings.Contains(path, "/src/") {
 		// GNU cp -p leaves a destination's old setuid, setgid and sticky bits. Ours sets the exact mode.

@@ -41,12 +41,15 @@ func (i image) bundle() (bundle, error) {
 // to the working directory. A file without any of a bundle's keys is the last resort.
 func (i image) search() (annotations, error) {
 	var others []annotations
+	// A damaged file may be the bundle's, so it rules the last resort out.
+	damaged := false
+	isForeign := i.foreign()
 	problems := []error{fmt.Errorf("found no bundle: no metadata/%s in %s, and no usable %[1]s below it, outside the destination",
 		annotationsName, fscopy.Quote(i.workdir))}
 	for level := []string{i.workdir}; len(level) > 0; {
 		var next []string
 		var bundles []annotations
-		for _, directory := range slices.DeleteFunc(level, i.isMount) {
+		for _, directory := range slices.DeleteFunc(level, isForeign) {
 			children, err := os.ReadDir(directory)
 			if err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", fscopy.Quote(directory), errors.Unwrap(err)))
@@ -58,7 +61,7 @@ func (i image) search() (annotations, error) {
 				} else if child.Name() != annotationsName {
 					continue
 				} else if found, err := readAnnotations(path); err != nil {
-					problems = append(problems, err)
+					problems, damaged = append(problems, err), true
 				} else if found.ofBundle {
 					bundles = append(bundles, found)
 				} else {
@@ -71,7 +74,7 @@ func (i image) search() (annotations, error) {
 		}
 		level = next
 	}
-	if len(others) > 0 && len(problems) == 1 {
+	if len(others) > 0 && !damaged {
 		return only(others)
 	}
 	return annotations{}, errors.Join(problems...)
@@ -85,10 +88,14 @@ func only(found []annotations) (annotations, error) {
 	return found[0], nil
 }
 
-// isMount reports whether a directory is no part of the image.
-func (i image) isMount(directory string) bool {
-	return fscopy.Within(directory, i.destination) || !sameDevice(directory, i.workdir) && !sameDevice(directory, i.root) ||
-		slices.ContainsFunc(i.mounts(), func(mount string) bool { return fscopy.Within(directory, mount) })
+// foreign returns the test for a directory at which the image ends, and a mount or the destination begins.
+func (i image) foreign() func(directory string) bool {
+	known, own := statAll(append(i.mounts(), i.destination)...), statAll(i.root, i.workdir)
+	return func(directory string) bool {
+		info, err := os.Stat(directory)
+		return err != nil || slices.ContainsFunc(known, func(mount fs.FileInfo) bool { return os.SameFile(info, mount) }) ||
+			!slices.ContainsFunc(own, func(top fs.FileInfo) bool { return fscopy.SameDevice(info, top) })
+	}
 }
 
 // mounts returns the places that a runtime or OLM adds to the bundle's container.
@@ -101,10 +108,13 @@ func (i image) mounts() (paths []string) {
 	return paths
 }
 
-func sameDevice(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && fscopy.SameDevice(infoA, infoB)
+func statAll(paths ...string) (existing []fs.FileInfo) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			existing = append(existing, info)
+		}
+	}
+	return existing
 }
 
 // withManifests finds the directory that the annotations name: from base, as OLM's cpb does, or else from their own place.

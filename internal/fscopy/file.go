@@ -102,7 +102,7 @@ func (c *Copier) keepAttributes(t task) error {
 	if c.Keep&KeepOwner != 0 {
 		if err := setOwner(t.to, t.info); errors.Is(err, errMayNotGiveAway) {
 			// These would lend out our own rights, not the original owner's.
-			mode &^= fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+			mode &^= fs.ModeSetuid | fs.ModeSetgid
 		} else if err != nil {
 			return failure("preserve ownership for", t.to, err)
 		}

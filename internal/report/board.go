@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/progress"
 )
 
@@ -56,6 +58,9 @@ func (b *Board) Update(event progress.Event) {
 		at, b.lines = len(b.lines), append(b.lines, &boardLine{target: t})
 	}
 	b.lines[at].update(event)
+	slices.SortFunc(b.lines, func(x, y *boardLine) int {
+		return cmp.Or(cmp.Compare(x.image, y.image), platform.Compare(x.platform, y.platform))
+	})
 	// An image leaves the board as a whole, so that lines do not jump between its steps.
 	if !slices.ContainsFunc(b.lines, func(l *boardLine) bool { return l.image == t.image && len(l.steps) > 0 }) {
 		b.lines = slices.DeleteFunc(b.lines, func(l *boardLine) bool {
@@ -119,12 +124,13 @@ func (b *Board) show() {
 	if b.shown == nil {
 		b.shown = mpb.New(mpb.WithOutput(b.terminal), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithRefreshRate(boardDelay))
 	}
-	for _, l := range b.lines {
+	for place, l := range b.lines {
 		if l.bar != nil {
+			b.shown.UpdateBarPriority(l.bar, place, false)
 			continue
 		}
 		// Add fails only once the terminal has, and progress is then no loss.
-		l.bar, _ = b.shown.Add(0, nil, mpb.BarFillerTrim(), mpb.PrependDecorators(
+		l.bar, _ = b.shown.Add(0, nil, mpb.BarPriority(place), mpb.BarFillerTrim(), mpb.PrependDecorators(
 			decor.Name(longDigest.ReplaceAllString(Line(l.image), "$1..."), decor.WCSyncSpaceR),
 			decor.Name(Line(l.platform.String()), decor.WCSyncSpaceR),
 			decor.Any(l.describe),

@@ -36,13 +36,13 @@ type junitCase struct {
 	Skipped *junitOutcome `xml:"skipped"`
 	Error   *junitOutcome `xml:"error"`
 	Failure *junitOutcome `xml:"failure"`
-	Output  string        `xml:"system-out,omitempty"`
+	Output  []byte        `xml:"system-out,omitempty"`
 }
 
 type junitOutcome struct {
 	Message string `xml:"message,attr"`
 	Type    string `xml:"type,attr,omitempty"`
-	Text    string `xml:",chardata"`
+	Text    []byte `xml:",chardata"`
 }
 
 // JUnit writes a suite for each image, with a case for each platform, and one named
@@ -56,12 +56,12 @@ func JUnit(w io.Writer, r finding.Report, o Options) error {
 	for _, f := range r.Findings {
 		test, c := all.testCase(target{f.Image, f.Platform}), newCause(f)
 		if !o.fails(f) {
-			test.Output += o.block(c)
+			test.Output = append(test.Output, o.block(c)...)
 			continue
 		}
 		test.Skipped = nil
 		test.Failure = cmp.Or(test.Failure, &junitOutcome{Message: c.Message, Type: Line(string(f.Rule))})
-		test.Failure.Text += o.block(c)
+		test.Failure.Text = append(test.Failure.Text, o.block(c)...)
 	}
 	for _, suite := range all.Suites {
 		for _, test := range suite.Cases {
@@ -87,7 +87,7 @@ func (all *junitSuites) addImage(image finding.Image) {
 	switch whole := (target{image: image.Ref}); {
 	case image.Error != "":
 		message := unreadable + ": " + Line(image.Error)
-		all.testCase(whole).Error = &junitOutcome{Message: message, Type: string(finding.NotChecked), Text: message}
+		all.testCase(whole).Error = &junitOutcome{Message: message, Type: string(finding.NotChecked), Text: []byte(message)}
 	case image.Skipped != "":
 		all.testCase(whole).Skipped = &junitOutcome{Message: Line(image.Skipped)}
 	case len(image.Platforms) == 0:

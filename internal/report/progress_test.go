@@ -68,8 +68,9 @@ func TestBoardLeavesOtherOutputWhole(t *testing.T) {
 				t.Error(diff)
 			}
 		}
-		first := steps.Start("web", amd64, "compile")
 		second := steps.Start("web", s390x, "compile")
+		shows("web linux/s390x  compile\n")
+		first := steps.Start("web", amd64, "compile")
 		shows("web linux/amd64  compile\nweb linux/s390x  compile\n")
 		first()
 		fmt.Fprint(beside, "Password: ")
