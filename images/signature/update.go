@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -13,7 +14,7 @@ import (
 )
 
 // Update collects what is to be attached to one digest at a destination, so that Write
-// writes each tag once. Its methods other than Write may run in parallel.
+// writes each tag once. Carry and the Add methods may run in parallel.
 type Update struct {
 	// Present is what the destination had before.
 	Present *Attached
@@ -21,6 +22,8 @@ type Update struct {
 	to      store.Writer
 	subject v1.Descriptor
 	depth   int
+	// raced is set when a tag has changed under our hands.
+	raced atomic.Bool
 
 	mu sync.Mutex
 	// content supplies the blobs, which are made here or linked from the source.
@@ -38,6 +41,9 @@ type addition struct {
 	layers []v1.Descriptor
 	// original is the source's manifest, which keeps its digest where nothing else joins it.
 	original manifest
+	// last is what the tag held when it was last read or written, and config the last one uploaded for it.
+	last   manifest
+	config v1.Hash
 }
 
 // NewUpdate returns an Update that attaches nothing yet.

@@ -15,8 +15,12 @@ import (
 	"github.com/everyarch/everyarch/images/store"
 )
 
-// maxRounds bounds the tries at a tag that other signers keep overwriting.
-const maxRounds = 30
+const (
+	// maxRounds bounds the tries at a tag that other signers keep overwriting.
+	maxRounds = 50
+	jitter    = 20 * time.Millisecond
+	quietTime = time.Second
+)
 
 // Upload sends the blobs, which nothing refers to yet.
 func (u *Update) Upload(ctx context.Context) error {
@@ -25,8 +29,9 @@ func (u *Update) Upload(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		added.last = present
 		if next, changed := u.merge(present, added); changed {
-			u.blobs = append(u.blobs, *next.config)
+			u.blobs, added.config = append(u.blobs, *next.config), next.config.Digest
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -46,10 +51,16 @@ func (u *Update) Upload(ctx context.Context) error {
 // Write attaches what Upload has sent.
 func (u *Update) Write(ctx context.Context) error {
 	var group errgroup.Group
+	group.Go(func() error { return u.writeTags(ctx) })
+	group.Go(func() error { return u.writeReferrers(ctx) })
+	return group.Wait()
+}
+
+func (u *Update) writeTags(ctx context.Context) error {
+	var group errgroup.Group
 	for s, added := range u.tags {
 		group.Go(func() error { return u.writeTag(ctx, s, added) })
 	}
-	group.Go(func() error { return u.writeReferrers(ctx) })
 	return group.Wait()
 }
 
@@ -72,39 +83,62 @@ func (u *Update) merge(present manifest, added *addition) (next manifest, change
 	return newManifest(v1.Manifest{Config: u.content.Add(types.OCIConfigJSON, encode(config)), Layers: layers}), true
 }
 
+// writeTag ends when a fresh read shows the added layers.
 func (u *Update) writeTag(ctx context.Context, s suffix, added *addition) error {
 	tag := s.of(u.subject.Digest)
-	present, err := u.Present.tagged(ctx, s)
-	if err != nil {
-		return err
-	}
-	var uploaded v1.Hash
 	for round := range maxRounds {
 		began := time.Now()
-		if present, err = readTag(ctx, u.to, tag, present); err != nil {
+		present, err := readTag(ctx, u.to, tag, added.last)
+		if err != nil {
 			return err
 		}
+		if present.desc.Digest != added.last.desc.Digest {
+			u.raced.Store(true)
+		}
+		added.last = present
 		next, changed := u.merge(present, added)
 		if !changed {
 			return nil
 		}
-		if config := *next.config; config.Digest != uploaded && !lists(u.blobs, config.Digest) {
+		if config := *next.config; config.Digest != added.config {
 			// Read again afterwards: the gap between reading and writing is where others' signatures get lost.
 			if err := u.to.PutBlob(ctx, config, &u.content); err != nil {
 				return err
 			}
-			uploaded = config.Digest
+			added.config = config.Digest
 			continue
 		}
 		if err := u.to.Tag(ctx, tag, next.desc, next.raw); err != nil {
 			return err
 		}
-		present = next
-		if err := outwait(ctx, began, round); err != nil {
+		added.last = next
+		// A signer that read the tag before our write overwrites it in about the time that we took.
+		if err := pause(ctx, min(time.Since(began), time.Second)+rand.N(1+time.Duration(round)*jitter)); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("other signers keep overwriting the tag %s; run the command again", tag)
+}
+
+// Settle does nothing unless Write has met another signer. Registries cannot compare and swap a
+// tag, so it then watches all the updates' tags, and restores them, until they stay as they are.
+func Settle(ctx context.Context, updates []*Update) error {
+	for range maxRounds {
+		raced := false
+		for _, u := range updates {
+			raced = u.raced.Swap(false) || raced
+		}
+		if !raced {
+			break
+		}
+		if err := pause(ctx, quietTime); err != nil {
+			return err
+		}
+		if err := store.ForEach(ctx, updates, func(ctx context.Context, _ int, u *Update) error { return u.writeTags(ctx) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // referrerBatcher is a store that lists several referrers in one write.
@@ -142,17 +176,11 @@ func (u *Update) putReferrers(ctx context.Context) error {
 	return nil
 }
 
-// outwait pauses for as long as our own reading and writing took. Registries cannot compare and
-// swap a tag, so a signer that read it before our write overwrites it within about that time.
-func outwait(ctx context.Context, began time.Time, round int) error {
-	pause := min(time.Since(began), time.Second)
-	if round > 0 {
-		pause += pause + rand.N(time.Duration(round)*20*time.Millisecond)
-	}
+func pause(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(pause):
+	case <-time.After(duration):
 		return nil
 	}
 }

@@ -94,7 +94,7 @@ func (p *Plan) Empty() bool {
 
 // Apply signs and writes what is missing. The subjects must be at the destination.
 func (p *Plan) Apply(ctx context.Context) error {
-	return p.each(ctx, "signing", func(ctx context.Context, d *digestPlan) error {
+	err := p.each(ctx, "signing", func(ctx context.Context, d *digestPlan) error {
 		if err := p.seal(ctx, d); err != nil {
 			return err
 		}
@@ -103,6 +103,14 @@ func (p *Plan) Apply(ctx context.Context) error {
 		}
 		return d.update.Write(ctx)
 	})
+	if err != nil {
+		return err
+	}
+	updates := make([]*signature.Update, len(p.digests))
+	for i, d := range p.digests {
+		updates[i] = d.update
+	}
+	return signature.Settle(ctx, updates)
 }
 
 func (p *Plan) each(ctx context.Context, step string, work func(context.Context, *digestPlan) error) error {
