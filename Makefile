@@ -8,6 +8,13 @@ TAG ?=
 # More flags for everyarch, such as FLAGS=--keyless.
 FLAGS ?=
 
+# The archives are named as images are: the highest tag at HEAD, else the commit, else dev.
+git_tag = $(firstword $(shell git -c versionsort.suffix=- tag --points-at HEAD --sort=-v:refname 2>/dev/null))
+git_commit = $(addprefix sha-,$(shell git rev-parse --verify --quiet --short=7 HEAD 2>/dev/null))
+git_dirty = $(if $(shell git status --porcelain 2>/dev/null),-dirty)
+DIST_VERSION ?= $(or $(git_tag),$(git_commit),dev)$(git_dirty)
+DIST_PLATFORMS = linux/amd64,linux/arm64,linux/ppc64le,linux/s390x,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
+
 .PHONY: build release test e2e lint dist bench clean
 
 build:
@@ -25,6 +32,10 @@ e2e:
 lint:
 	golangci-lint run ./...
 	go vet -tags e2e ./...
+
+dist: build
+	DIST_VERSION="$(DIST_VERSION)" goreleaser release --snapshot --clean --timeout 2h
+	bin/everyarch verify --assets dist/archives --platform $(DIST_PLATFORMS) --fail-on warning
 
 clean:
 	rm -rf bin dist

@@ -108,7 +108,7 @@ func (f *elfFile) readSegments() (damage string) {
 			Filesz: f.field(entry, 4*word, word), Align: f.field(entry, entrySize-word, word),
 		}
 		if from, to := f.clip(s.Off, s.Filesz); s.Type == elf.PT_LOAD && uint64(to-from) < s.Filesz {
-			return fmt.Sprintf("%s: it has %d bytes, and its segments need %d", cutShort, f.size, s.Off+s.Filesz)
+			return cutShortOf(f.size, s.Off+s.Filesz)
 		}
 		f.segments = append(f.segments, s)
 	}
@@ -151,6 +151,10 @@ func (f *elfFile) offsetOf(address uint64) uint64 {
 		}
 	}
 	return uint64(f.size)
+}
+
+func cutShortOf(size int64, needed uint64) string {
+	return fmt.Sprintf("%s: it has %d bytes, and its headers speak of %d or more", cutShort, size, needed)
 }
 
 func cString(data []byte) string {

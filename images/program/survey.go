@@ -61,7 +61,12 @@ func Survey(ctx context.Context, fs *rootfs.FS, p platform.Platform, process Pro
 	}
 	for _, s := range strangers {
 		f := s.problem.finding(map[bool]finding.Severity{true: finding.Warning, false: finding.Error}[s.problem.doubtful], s.steps())
-		if at, found := speaksFor[causeOf(f)]; !found {
+		at, found := speaksFor[causeOf(f)]
+		if asError := causeOf(f); !found && asError.alone == "" {
+			asError.severity = finding.Error
+			at, found = speaksFor[asError]
+		}
+		if !found {
 			findings = Append(findings, f)
 			speaksFor[causeOf(f)] = slices.IndexFunc(findings, func(old finding.Finding) bool { return old.Rule == f.Rule && old.Path == f.Path })
 		} else if path.Base(findings[at].Path) != path.Base(f.Path) {
@@ -136,8 +141,11 @@ func (c *container) surveyPath(findings *[]finding.Finding) (strangers []strange
 	return strangers, slices.IndexFunc(append(slices.Clip(c.fs.Layers), nil), func(l *rootfs.Layer) bool { return l == nil || nativeLayers[l] })
 }
 
-// interest prefers a link that a later layer made on purpose, then a name that everyone knows.
+// interest prefers an error, then a link that a later layer made on purpose, then a name that everyone knows.
 func (s stranger) interest() (score int) {
+	if !s.problem.doubtful {
+		score += 4
+	}
 	if len(s.Aliases) > 0 && s.Link.Layer != s.Node.Layer {
 		score += 2
 	}

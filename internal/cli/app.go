@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -87,11 +86,7 @@ func (a *app) say(format string, args ...any) {
 
 func (a *app) wantsJSON() bool { return config.Format.In(a.config) == "json" }
 
-func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
+func printJSON[T any](w io.Writer, value T) error { return report.JSON(w, value) }
 
 func (a *app) judgement() finding.Judgement {
 	return finding.Judgement{FailOn: config.FailOn.In(a.config), Ignore: config.Ignores.In(a.config)}
