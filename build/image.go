@@ -11,6 +11,7 @@ import (
 	"github.com/everyarch/everyarch/build/gobuild"
 	"github.com/everyarch/everyarch/build/goreleaser"
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/images/verify"
 )
 
 // DefaultBase is what programs are put on when an image names no Dockerfile and no base.
@@ -87,6 +88,9 @@ func (i Image) Validate() error {
 
 func (i Image) validate() error {
 	if _, err := platform.ParseList(i.Platforms); err != nil {
+		return err
+	}
+	if _, err := verify.ParseContract(i.Contract); err != nil {
 		return err
 	}
 	switch {

@@ -13,23 +13,24 @@ import (
 	"github.com/everyarch/everyarch/build/gobuild"
 	"github.com/everyarch/everyarch/build/goreleaser"
 	"github.com/everyarch/everyarch/images/finding"
-	"github.com/everyarch/everyarch/images/layer"
+	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/images/verify"
 	"github.com/everyarch/everyarch/internal/config"
 	"github.com/everyarch/everyarch/release/version"
 )
 
 // buildSettings are those of planBuild and gate.
 var buildSettings = slices.Concat([]*config.Entry{
-	config.Platforms.Entry, config.Base.Entry, config.Engine.Entry, config.Builder.Entry,
+	config.Base.Entry, config.Engine.Entry, config.Builder.Entry,
 	config.BuildArgs.Entry, config.FromGoreleaser.Entry,
-}, storeSettings, judgementSettings)
+}, storeSettings, gateSettings)
 
 // planBuild returns the images that [NAME | ./PKG]... name, and a builder that is closed with the command.
 func (a *app) planBuild(ctx context.Context, args []string) (images []build.Image, builder *build.Builder, err error) {
 	// This comes first, since on a terminal it replaces a.stderr.
 	steps := a.progress()
 	builder = &build.Builder{
-		Indexer: layer.NewIndexer(a.cache()), Cache: a.cache(), Engine: config.Engine.In(a.config), Tools: a.declaredTools(),
+		Indexer: a.indexer(), Cache: a.cache(), Engine: config.Engine.In(a.config), Tools: a.declaredTools(),
 		Env: os.Environ(), Progress: steps,
 		BuildxBuilder: config.Builder.In(a.config), Log: a.stderr,
 		Outputs: []string{outRef(config.Out.In(a.config)).Repository, config.Out.Default, localRelease},
@@ -175,5 +176,24 @@ func (a *app) buildFailed(err error) error {
 // gate checks a built image: that each platform starts, its contract and required programs,
 // and then its smoke command. The report is not concluded.
 func (a *app) gate(ctx context.Context, builder *build.Builder, image build.Image, result build.Result) finding.Report {
-	return finding.Report{Images: []finding.Image{{Ref: result.Image.Name, Error: errors.ErrUnsupported.Error()}}}
+	policy := a.policy()
+	policy.Platforms, policy.Require = image.Targets(), slices.Concat(image.Require, policy.Require)
+	// Validate has checked the name.
+	if own, _ := verify.ParseContract(image.Contract); own.Name != "" && a.config.Origin(config.Contract.Entry) <= config.FromFile {
+		policy.Contract = own
+	}
+	done := builder.Progress.Start(image.Name, platform.Platform{}, "verify")
+	report := a.verifier().Image(ctx, result.Image, policy)
+	done()
+	report.Findings = append(report.Findings, result.Findings...)
+
+	var sofar finding.Report
+	sofar.Add(report)
+	if sofar.Conclude(a.judgement()); sofar.OK {
+		failures, err := builder.Smoke(ctx, image, result)
+		if report.Findings = append(report.Findings, failures...); err != nil {
+			report.Images[0].Error = "the smoke command: " + err.Error()
+		}
+	}
+	return report
 }
