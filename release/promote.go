@@ -14,6 +14,7 @@ import (
 	"github.com/everyarch/everyarch/images/index"
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/images/verify"
 	"github.com/everyarch/everyarch/release/publish"
 )
 
@@ -21,12 +22,12 @@ import (
 type Promotion struct {
 	From []store.Ref
 	To   []store.Ref
-	// Only chooses the one platform that a docker-archive holds.
-	Only platform.Platform
 	// Whole returns the platforms that the config gives an image of that title.
 	Whole func(title string) []platform.Platform
-	// Gate checks the image, whose parts are given if it is a merge. Its report is not concluded.
-	Gate func(ctx context.Context, image store.Image, outline publish.Outline, parts []store.Image) finding.Report
+	// Verifier checks every platform that is published. Policy's platforms are required too, and its
+	// signatures are asked of the sources. Where it has no platforms, a merge needs Whole's or the default ones.
+	Verifier *verify.Verifier
+	Policy   verify.Policy
 }
 
 // Publish copies an image with all that is attached to it, or merges several into one index.
@@ -44,14 +45,14 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 	if err != nil {
 		return err
 	}
-	s, parts := &shipment{}, sources
+	s := &shipment{}
 	if len(sources) == 1 {
-		parts, err = nil, r.adopt(ctx, s, sources[0])
+		err = r.adopt(ctx, s, sources[0])
 	} else {
 		err = r.merge(ctx, s, promotion.To[0].String(), sources)
 	}
 	if err == nil && promotion.To[0].Kind == store.DockerArchive {
-		s.Image.Root, err = onePlatform(ctx, s.Image, promotion.Only)
+		s.Image.Root, err = onePlatform(ctx, s.Image, promotion.Policy.Platforms)
 	}
 	if err != nil {
 		return err
@@ -71,8 +72,9 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 		Digest: s.Image.Root.Digest, Platforms: outline.Platforms,
 		Whole: promotion.Whole(outline.Annotations[build.AnnotationTitle]), Version: s.source.Version,
 	}
+	policy := promotion.policy(s.candidate, sources)
 	s.gate = func(ctx context.Context, image store.Image) finding.Report {
-		return promotion.Gate(ctx, image, outline, parts)
+		return promotion.Verifier.Image(ctx, image, policy)
 	}
 	r.shipments = []*shipment{s}
 	s.targets, err = r.destinations.Targets(ctx, promotion.To)
@@ -114,8 +116,8 @@ func (r *run) merge(ctx context.Context, s *shipment, name string, parts []store
 	return err
 }
 
-func onePlatform(ctx context.Context, image store.Image, only platform.Platform) (v1.Descriptor, error) {
-	if only == (platform.Platform{}) {
+func onePlatform(ctx context.Context, image store.Image, wanted []platform.Platform) (v1.Descriptor, error) {
+	if len(wanted) != 1 {
 		outline, err := publish.Describe(ctx, image)
 		if err != nil {
 			return v1.Descriptor{}, err
@@ -124,9 +126,9 @@ func onePlatform(ctx context.Context, image store.Image, only platform.Platform)
 			return v1.Descriptor{}, fmt.Errorf("a docker-archive holds one platform, and %s has %s; choose one with --platform",
 				image.Name, platform.Join(outline.Platforms))
 		}
-		only = outline.Platforms[0]
+		wanted = outline.Platforms
 	}
-	child, err := index.Select(ctx, image, only)
+	child, err := index.Select(ctx, image, wanted[0])
 	if _, missing := errors.AsType[*index.MissingPlatformError](err); missing || publish.IsBroken(err) {
 		return v1.Descriptor{}, finding.Refuse("%w", err)
 	} else if err != nil {

@@ -53,10 +53,12 @@ func (a *app) pipeline(ctx context.Context, flags pipelineFlags, destinations []
 // configuredPlatforms returns the platforms that the config file gives an image, whatever
 // --platform says. It gives none to an image that it does not list, unless it names some for all.
 func (a *app) configuredPlatforms(name string) []platform.Platform {
-	if images, err := a.imagesNamed([]string{name}); err == nil && !strings.ContainsAny(name, `/\`) && strings.Trim(name, ".") != "" {
-		return images[0].Targets()
-	}
 	shared, _ := config.Platforms.InFile(a.config)
+	for _, image := range config.Images.In(a.config) {
+		if image.Name == name && (len(image.Platforms) > 0 || len(shared) == 0) {
+			return image.Targets()
+		}
+	}
 	return shared
 }
 

@@ -46,6 +46,8 @@ func (r *Relay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, er
 	ended := make(chan struct{})
 	r.uploads.Go(func() {
 		_ = r.to.Upload(r.ctx, offer, desc)
+		// An archive reads its blobs later, when it is committed.
+		offer.used.Store(true)
 		_ = output.Close()
 		close(ended)
 	})

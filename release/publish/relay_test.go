@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -83,4 +84,20 @@ func readLayer(t *testing.T, from store.Reader, layer v1.Descriptor, half bool) 
 		return io.ReadAll(io.LimitReader(blob, layer.Size/2))
 	}
 	return io.ReadAll(blob)
+}
+
+func TestRelayIntoAnArchive(t *testing.T) {
+	t.Parallel()
+	source := &store.Memory{}
+	layer := source.Add("application/octet-stream", make([]byte, minRelayed))
+	destinations := &Destinations{Stores: testkit.NewOpener(t)}
+	defer destinations.Close()
+	targets, err := destinations.Targets(t.Context(), []store.Ref{{Kind: store.OCIArchive, Repository: filepath.Join(t.TempDir(), "a.tar")}})
+	testkit.Check(t, err)
+	relay := targets[0].Relay(t.Context(), source)
+	_, err = readLayer(t, relay, layer, false)
+	testkit.Check(t, err)
+	relay.Wait()
+	_, err = readLayer(t, targets[0].writer, layer, false)
+	testkit.Check(t, err)
 }

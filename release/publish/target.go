@@ -81,7 +81,12 @@ func (d *Destinations) open(ctx context.Context, repository store.Ref) (Target, 
 
 // Commit makes the archives among the destinations visible.
 func (d *Destinations) Commit(ctx context.Context) error {
-	return store.ForEach(ctx, d.opened, func(ctx context.Context, _ int, t Target) error { return t.writer.Commit(ctx) })
+	return store.ForEach(ctx, d.opened, func(ctx context.Context, _ int, t Target) error {
+		if t.Repository.Kind == store.Registry {
+			return nil
+		}
+		return t.writer.Commit(ctx)
+	})
 }
 
 // Close drops what was not committed.
@@ -176,7 +181,11 @@ func (t *Target) Sign(ctx context.Context) error { return t.signatures.Apply(ctx
 
 // Attach stores a build's SBOMs unsigned, for the job that merges and signs.
 func (t *Target) Attach(ctx context.Context, result build.Result) error {
-	return result.Attach(ctx, t.writer)
+	if err := result.Attach(ctx, t.writer); err != nil || t.Repository.Kind != store.Registry {
+		return err
+	}
+	// This has a registry make sure that no parallel writer dropped them.
+	return t.writer.Commit(ctx)
 }
 
 // Moves reports whether Tag will write anything.
