@@ -92,7 +92,7 @@ func (a *app) checkTools(ctx context.Context, names []string) error {
 		return ctx.Err()
 	}
 	result.Conclude(a.judgement())
-	return errors.Join(a.printReport(result), verdict(result))
+	return errors.Join(a.printReportOf("tool", result), verdict(result))
 }
 
 // platformsOfTool takes the config file's platforms for those of the images, which a Mac builds too.
@@ -142,7 +142,7 @@ func (a *app) printInstallation(result tools.Installation) error {
 		return printJSON(a.stdout, result)
 	}
 	if !result.OK {
-		if err := a.printReport(result.Report); err != nil {
+		if err := a.printReportOf("tool", result.Report); err != nil {
 			return err
 		}
 	}
