@@ -15,7 +15,8 @@ builds:
       - darwin_arm64_v8.0
       - windows_amd64_v1
       - windows_arm64_v8.0
-    flags: [-trimpath, -buildvcs=auto]
+    # As for images, so that both share the compiled packages. -w drops DWARF anyway.
+    flags: [-trimpath, -buildvcs=auto, -gcflags=all=-dwarf=false]
     ldflags:
       - -s -w
       - -X github.com/everyarch/everyarch/internal/cli.stampedVersion={{ if .IsSnapshot }}{{ envOrDefault "DIST_VERSION" "" }}{{ else }}{{ .Tag }}{{ end }}

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +16,7 @@ import (
 	"github.com/everyarch/everyarch/build/tools"
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/images/store/registry"
 	"github.com/everyarch/everyarch/internal/config"
 	"github.com/everyarch/everyarch/internal/report"
 )
@@ -29,7 +32,7 @@ func newToolsCommand(a *app) *cobra.Command {
 			return errors.New("tools needs a command: check or install")
 		},
 	}
-	shared := slices.Concat(cacheSettings, judgementSettings, []*config.Entry{config.Platforms.Entry})
+	shared := slices.Concat(cacheSettings, judgementSettings, []*config.Entry{config.Platforms.Entry, config.CAFiles.Entry})
 	check := a.command(&cobra.Command{
 		Use:   "check [NAME...]",
 		Short: "Prove that each tool has a good asset for every platform",
@@ -73,7 +76,13 @@ func (a *app) chosenTools(names []string) ([]tools.Tool, error) {
 
 // toolFetcher returns a Fetcher that is closed with the command.
 func (a *app) toolFetcher() (*tools.Fetcher, error) {
-	fetcher := tools.New(tools.Options{Cache: a.cache(), Environment: os.Environ(), Progress: a.progress()})
+	options := tools.Options{Cache: a.cache(), Environment: os.Environ(), Progress: a.progress()}
+	if roots, err := registry.Roots(config.CAFiles.In(a.config)); err != nil {
+		return nil, err
+	} else if roots != nil {
+		options.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
+	}
+	fetcher := tools.New(options)
 	a.onClose(fetcher.Close)
 	return fetcher, nil
 }

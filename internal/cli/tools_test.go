@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -94,4 +95,14 @@ func TestToolsExitWithTwoOnARateLimit(t *testing.T) {
 	for _, command := range []string{"check", "install"} {
 		testkit.Contains(t, toolProject(t, server.URL, "").Want(2, "everyarch", "tools", command).Stdout, "rate limit")
 	}
+}
+
+func TestToolsTrustTheCAFile(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewTLSServer(kustomizeRelease(t, "linux/s390x"))
+	defer server.Close()
+	shell := toolProject(t, server.URL, "").With("EVERYARCH_PLATFORM=linux/s390x")
+	testkit.Contains(t, shell.Want(2, "everyarch", "tools", "check").Stdout, "certificate")
+	shell.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	shell.Want(0, "everyarch", "tools", "check", "--ca-file", "ca.pem")
 }
