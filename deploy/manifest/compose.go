@@ -68,7 +68,7 @@ func readService(pod *Pod, node *Node) *Container {
 	c := &Container{
 		Pod: pod, Node: node, Name: pod.Name, Image: interpolate(strings.TrimSpace(node.Text("image"))),
 		Command: commandLine(node.Get("entrypoint")), Args: commandLine(node.Get("command")),
-		WorkingDir: interpolate(node.Text("working_dir")),
+		WorkingDir: interpolate(node.Text("working_dir")), OpenEnv: node.Get("env_file") != nil,
 		Security: Security{
 			Privileged: node.IsTrue("privileged"), Groups: node.Texts("group_add"),
 			AddCapabilities: capabilityNames(node.Texts("cap_add")), DropCapabilities: capabilityNames(node.Texts("cap_drop")),

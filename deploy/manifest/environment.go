@@ -13,8 +13,7 @@ type Variable struct {
 	Node *Node
 }
 
-// A value that only the cluster knows, such as a Secret's, is spelled as a shell variable
-// that nothing sets. So it stays unknown inside a script too.
+// unknownPrefix starts the marker of a value that only the cluster knows, such as a Secret's.
 const unknownPrefix = "${RUNTIME_VALUE_OF_"
 
 // Unknown returns the text that stands for the value of a variable until run time.
@@ -25,6 +24,9 @@ func IsUnknown(text string) bool { return strings.Contains(text, unknownPrefix) 
 
 // Spell returns text for a message, with each unknown value as $(NAME).
 func Spell(text string) string { return unknownValue.ReplaceAllString(text, "$$($1)") }
+
+// Mask returns text with each unknown value replaced by mask.
+func Mask(text, mask string) string { return unknownValue.ReplaceAllLiteralString(text, mask) }
 
 // maxExpansion is the kernel's limit on one argument. It also stops variables that double each other.
 const maxExpansion = 128 << 10

@@ -57,6 +57,8 @@ type Image struct {
 	Placement *Placement
 	// Container is set where the manifest says how the image starts.
 	Container *Container
+	// CommandElsewhere means that the resource has a command for the image, in a form of its own.
+	CommandElsewhere bool
 	// Object is the manifest that names the image.
 	Object *Node
 

@@ -121,8 +121,9 @@ func (inv *Inventory) scanField(object, parent *Node, field Pair, placement *Pla
 		return
 	}
 	image := ImageAt(object, field.Value, ViaField, field.Key, Mentioned)
+	image.CommandElsewhere = has("command", "args", "script")
 	// A bare name may as well be a virtual machine's image.
-	if hinted == namesImage && (isTemplate || isQualified(reference) || has("command", "args", "script", "imagePullPolicy")) {
+	if hinted == namesImage && (isTemplate || isQualified(reference) || image.CommandElsewhere || has("imagePullPolicy")) {
 		image.Role, image.Placement = Runs, placement
 	}
 	inv.Images = append(inv.Images, image)

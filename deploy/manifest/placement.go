@@ -20,6 +20,8 @@ type Placement struct {
 	// A node meets all of required, and all of one of the terms if there are any.
 	required []requirement
 	terms    [][]requirement
+	// tolerations is nil where they are not known, and taints then keep nothing out.
+	tolerations []*Node
 	// fixed is a Compose service's platform, which is pulled whatever the host is.
 	fixed platform.Platform
 }
@@ -39,6 +41,7 @@ const (
 type Machine struct {
 	Platform platform.Platform
 	labels   map[string]string
+	taints   []*Node
 }
 
 // PlacementOf reads the nodeSelector, required affinity, nodeName and os of a Pod's spec.
@@ -66,6 +69,15 @@ func PlacementOf(owner string, spec *Node) *Placement {
 	return p
 }
 
+// placementOfPod adds tolerations, unless the Pod has its node already.
+func placementOfPod(owner string, object, spec *Node) *Placement {
+	p := cmp.Or(PlacementOf(owner, spec), &Placement{Owner: owner, Source: object.Source()})
+	if spec.Text("nodeName") == "" {
+		p.tolerations = append([]*Node{}, spec.Items("tolerations")...)
+	}
+	return p
+}
+
 // OnLinux returns the placement of a Pod that asks for Linux alone.
 func OnLinux(owner string, source finding.Source) *Placement {
 	return &Placement{Owner: owner, Source: source, required: []requirement{{osLabel, "In", []string{"linux"}}}}
@@ -77,6 +89,7 @@ func (p *Placement) Override(with *Placement) *Placement {
 		return cmp.Or(p, with)
 	}
 	merged := *p
+	merged.tolerations = nil
 	if with.required != nil {
 		merged.required = with.required
 	}
@@ -109,7 +122,17 @@ func (p *Placement) allows(m Machine) bool {
 	}
 	// The scheduler takes an empty term to match nothing.
 	meetsTerm := func(term []requirement) bool { return len(term) > 0 && meetsAll(term) }
-	return p == nil || meetsAll(p.required) && (len(p.terms) == 0 || slices.ContainsFunc(p.terms, meetsTerm))
+	return p == nil || meetsAll(p.required) && (len(p.terms) == 0 || slices.ContainsFunc(p.terms, meetsTerm)) &&
+		(p.tolerations == nil || !slices.ContainsFunc(m.taints, p.isKeptOutBy))
+}
+
+// isKeptOutBy passes over the taints that Kubernetes sets for a while, as on a cordoned node.
+func (p *Placement) isKeptOutBy(taint *Node) bool {
+	key, effect := taint.Text("key"), taint.Text("effect")
+	return effect != "PreferNoSchedule" && !strings.HasPrefix(key, "node.kubernetes.io/") && !slices.ContainsFunc(p.tolerations, func(t *Node) bool {
+		return cmp.Or(t.Text("key"), key) == key && cmp.Or(t.Text("effect"), effect) == effect &&
+			(t.Text("operator") == "Exists" || t.Text("value") == taint.Text("value"))
+	})
 }
 
 func (m Machine) meets(r requirement) bool {
@@ -166,7 +189,7 @@ func Machines(file *File) (machines []Machine, err error) {
 		if err != nil {
 			return nil, node.Errorf("node %s: %w", labels[nameField], err)
 		}
-		machines = append(machines, Machine{p, labels})
+		machines = append(machines, Machine{p, labels, node.Items("spec", "taints")})
 	}
 	if machines == nil {
 		return nil, fmt.Errorf("%s lists no nodes; give it the output of `kubectl get nodes -o json`", file.Name)

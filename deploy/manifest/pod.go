@@ -26,9 +26,11 @@ type Container struct {
 	// A nil Command or Args leaves the image's own.
 	Command, Args []string
 	Env           []Variable
-	WorkingDir    string
-	Mounts        []Mount
-	Execs         []Exec
+	// OpenEnv means that it gets variables which the manifests do not list.
+	OpenEnv    bool
+	WorkingDir string
+	Mounts     []Mount
+	Execs      []Exec
 	Security
 }
 
@@ -69,7 +71,7 @@ func (inv *Inventory) scanPod(object, spec *Node, name string) {
 	if name != object.Text("metadata", "name") {
 		title = "deployment " + name + " of " + title
 	}
-	placement := PlacementOf(title, spec)
+	placement := placementOfPod(title, object, spec)
 	for _, list := range containerLists {
 		for _, node := range spec.Items(list) {
 			c := inv.readContainer(pod, spec, node)
@@ -113,7 +115,7 @@ func (inv *Inventory) readContainer(pod *Pod, spec, node *Node) *Container {
 	c := &Container{
 		Pod: pod, Node: node, Name: node.Text("name"), Image: strings.TrimSpace(node.Text("image")),
 		Command: env.expandAll(node.Texts("command")), Args: env.expandAll(node.Texts("args")),
-		Env: env.variables, WorkingDir: node.Text("workingDir"),
+		Env: env.variables, OpenEnv: env.open, WorkingDir: node.Text("workingDir"),
 		Security: readSecurity(spec.Get("securityContext"), node.Get("securityContext")),
 		Mounts:   MountsOf(node),
 	}

@@ -67,8 +67,8 @@ func (s Subscription) Follow(ctx context.Context, puller Puller) (*Survey, error
 	return survey, err
 }
 
-// place is the line that names the package.
-func (s Subscription) place() *manifest.Node {
+// Place is the line that names the package.
+func (s Subscription) Place() *manifest.Node {
 	if name := s.Object.Get("spec", "name"); name != nil {
 		return name
 	}
@@ -115,7 +115,7 @@ func (s Subscription) objectsAbout(tree Tree, pkg string) (objects []*manifest.N
 		if path.Base(name) == manifest.IgnoreFile || ignored.Has(name) || !bytes.Contains(tree[name], []byte(pkg)) {
 			continue
 		}
-		file, err := manifest.ParseEmbedded(name, tree[name], s.place().Source())
+		file, err := manifest.ParseEmbedded(name, tree[name], s.Place().Source())
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +130,7 @@ func (s Subscription) pullCSV(ctx context.Context, puller Puller, reference stri
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
-		if file, err := parseIfCSV(name, tree[name], s.place()); file != nil || err != nil {
+		if file, err := parseIfCSV(name, tree[name], s.Place()); file != nil || err != nil {
 			return file, err
 		}
 	}
@@ -143,7 +143,7 @@ func (s Subscription) configure(images []manifest.Image) {
 	placement := manifest.PlacementOf(manifest.Title(s.Object), config)
 	for i, image := range images {
 		if image.Container != nil {
-			images[i].Placement = image.Placement.Override(placement)
+			images[i].Placement, image.Container.OpenEnv = image.Placement.Override(placement), image.Container.OpenEnv || config != nil
 			image.Container.Mounts = append(image.Container.Mounts, manifest.MountsOf(config)...)
 		}
 	}
