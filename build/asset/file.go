@@ -93,6 +93,9 @@ func (f File) IsProgram() bool {
 	return b != nil && b.Role == executable.Program && b.Damage == ""
 }
 
+// IsErrorPage reports whether the file is a server's message.
+func (f File) IsErrorPage() bool { return f.facts.Format == executable.ErrorPage }
+
 // IsBroken reports whether the file is what a failed build or download leaves.
 func (f File) IsBroken() bool {
 	if b := f.facts.Binary; b != nil {
@@ -135,7 +138,7 @@ var alsoMarkedAs = map[string][]string{
 // What describes the file for a message, such as "a program for linux/arm64".
 func (f File) What() string {
 	switch b := f.facts.Binary; {
-	case f.facts.Format == executable.ErrorPage:
+	case f.IsErrorPage():
 		return "an error page (HTML or another message from a server)"
 	case f.facts.Format == executable.Text:
 		return "plain text"

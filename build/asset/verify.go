@@ -45,9 +45,14 @@ func Verify(ctx context.Context, dir string, policy Policy) (finding.Report, err
 	}
 	_ = group.Wait()
 	report := tabulate(dir, checks, policy)
+	// Beside a usable list, an asset that only this one covers is an error of its own.
+	severity := finding.Error
+	if r.hasSums {
+		severity = finding.Warning
+	}
 	for _, list := range slices.Sorted(maps.Keys(r.unusable)) {
 		report.Findings = append(report.Findings, finding.Finding{
-			Severity: finding.Error, Rule: finding.Checksum, Image: dir, Path: list,
+			Severity: severity, Rule: finding.Checksum, Image: dir, Path: list,
 			Message: fmt.Sprintf("%s cannot be used: %s", list, r.unusable[list]), Hint: "write it with sha256sum",
 		})
 	}

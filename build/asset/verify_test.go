@@ -73,6 +73,7 @@ func TestEachFaultOfAReleaseIsOneFinding(t *testing.T) {
 		"error checksum linux/s390x: " + s390x + " has the wrong checksum":             func(a testkit.Assets) { a[s390x] = testkit.Pack(t, s390x, good) },
 		"error checksum linux/386: no checksums file lists":                            func(a testkit.Assets) { a["app_1.0_linux_386"] = testkit.Static("386") },
 		"error checksum : checksums.txt cannot be used":                                func(a testkit.Assets) { a["checksums.txt"] = page },
+		"warning checksum : checksums.md5 cannot be used":                              func(a testkit.Assets) { a["checksums.md5"] = []byte(strings.Repeat("0", 32) + "  " + s390x) },
 		"warning checksum : there is no checksums file":                                func(a testkit.Assets) { delete(a, "checksums.txt") },
 		"error platform-missing linux/s390x: " + s390x + " is listed":                  func(a testkit.Assets) { delete(a, s390x) },
 		"error platform-missing linux/s390x: app_1.0 has no asset for linux/s390x; it has linux/amd64, linux/arm64, linux/ppc64le": func(a testkit.Assets) {

@@ -96,6 +96,7 @@ func TestEachCauseHasItsOwnMessage(t *testing.T) {
 		{"error checksum: demo_linux_s390x.tar.gz has the wrong checksum", func(_ testkit.Assets, tool *Tool) {
 			tool.SHA256 = map[string]string{"s390x": strings.Repeat("0", 64)}
 		}},
+		{"; the download is plain text", func(a testkit.Assets, _ *Tool) { a[onS390x] = []byte("replaced") }},
 		{"checksums.txt has no checksum for demo_linux_s390x.tar.gz", func(a testkit.Assets, _ *Tool) { a[sums] = []byte(strings.Repeat("0", 64) + "  other\n") }},
 		{"checksums.txt cannot be used: it does not exist", func(a testkit.Assets, _ *Tool) { delete(a, sums) }},
 		{"checksums.txt cannot be used: it is an HTML error page", func(a testkit.Assets, _ *Tool) { a[sums] = page }},

@@ -52,17 +52,19 @@ func (f *Fetcher) examine(ctx context.Context, t target, want expectation, etag 
 		return e, err
 	}
 	files, readErr := asset.Read(ctx, e.file)
-	// An error page has the wrong checksum too, but that is not its cause.
-	if readErr == nil && len(files) == 1 && files[0].Name == "" && !files[0].IsProgram() {
-		e.findings = append(e.findings, t.finding(finding.NotAProgram,
-			fmt.Sprintf("the download of %s is %s, not a program or an archive", t.assetName(), files[0].What()),
-			fmt.Sprintf("open %s to see what the server sends, and correct the url", shown(t.url))))
-		return e, nil
-	}
 	if e.findings, err = t.judgeSums(e.download, want); err != nil {
 		return e, err
 	}
-	switch _, failed := firstError(e.findings); {
+	fault, failed := firstError(e.findings)
+	switch isJunk := readErr == nil && len(files) == 1 && files[0].Name == "" && !files[0].IsProgram(); {
+	case isJunk && (!failed || files[0].IsErrorPage()):
+		// An error page has the wrong checksum too, but that is not its cause.
+		e.findings = []finding.Finding{t.finding(finding.NotAProgram,
+			fmt.Sprintf("the download of %s is %s, not a program or an archive", t.assetName(), files[0].What()),
+			fmt.Sprintf("open %s to see what the server sends, and correct the url", shown(t.url)))}
+	case isJunk:
+		fault.Message += "; the download is " + files[0].What()
+		e.findings = []finding.Finding{fault}
 	case failed:
 	case errors.Is(readErr, asset.ErrDamaged):
 		e.findings = append(e.findings, t.finding(finding.NotAProgram, fmt.Sprintf("%s: %v", t.assetName(), readErr), "pin another version, and tell the tool's makers"))
