@@ -106,3 +106,13 @@ func TestToolsTrustTheCAFile(t *testing.T) {
 	shell.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	shell.Want(0, "everyarch", "tools", "check", "--ca-file", "ca.pem")
 }
+
+func TestAnImageGetsEachPlatformsTool(t *testing.T) {
+	t.Parallel()
+	shell := toolProject(t, kustomizeRelease(t, "linux/arm64", "linux/s390x").URL, "images: [{name: deployer, dockerfile: Dockerfile, tools: [kustomize]}]\n")
+	shell.Write("Dockerfile", "FROM scratch\nARG TARGETPLATFORM\nCOPY $TARGETPLATFORM/kustomize /bin/\nENTRYPOINT [\"/bin/kustomize\"]\n")
+	shell.Want(0, "everyarch", "build", "--platform", "linux/arm64,linux/s390x")
+	shell.Want(0, "everyarch", "verify", "oci:dist/images:deployer", "--platform", "linux/arm64,linux/s390x", "--require", "/bin/kustomize")
+	refused := shell.Want(1, "everyarch", "build", "--platform", "linux/arm64,linux/ppc64le")
+	testkit.Contains(t, refused.Stdout+refused.Stderr, "no asset for linux/ppc64le; it has linux/arm64, linux/s390x")
+}
