@@ -88,12 +88,13 @@ type enginesBench struct {
 	shell  *testkit.Shell
 	opener store.Opener
 	target platform.Platform
+	args   map[string]string
 }
 
 func (b enginesBench) embedded(t *testing.T, file, stage string) (image enginesImage, err error) {
 	job := dockerfile.Job{
 		Dir: b.shell.Dir, Target: stage, Epoch: enginesEpoch,
-		Args: map[string]string{"GIVEN": "by-the-caller"}, Labels: map[string]string{"given": "by the caller"},
+		Args: b.args, Labels: map[string]string{"given": "by the caller"},
 	}
 	if job.File, err = dockerfile.Read(file); err != nil {
 		return image, err
@@ -113,9 +114,14 @@ func (b enginesBench) embedded(t *testing.T, file, stage string) (image enginesI
 func (b enginesBench) buildKit(t *testing.T, file, stage string) (enginesImage, error) {
 	shell, out := *b.shell, t.TempDir()
 	shell.T = t
-	outcome := shell.Run("docker-buildx", "build", "--file", file, "--target", stage, "--platform", b.target.String(), "--provenance=false",
-		"--build-arg", fmt.Sprint("SOURCE_DATE_EPOCH=", enginesEpoch), "--build-arg", "GIVEN=by-the-caller", "--label", "given=by the caller",
-		"--output", "type=oci,tar=false,dest="+out, ".")
+	args := []string{
+		"build", "--file", file, "--target", stage, "--platform", b.target.String(), "--provenance=false", "--label", "given=by the caller",
+		"--build-arg", fmt.Sprint("SOURCE_DATE_EPOCH=", enginesEpoch), "--output", "type=oci,tar=false,dest=" + out, ".",
+	}
+	for name, value := range b.args {
+		args = append(args, "--build-arg", name+"="+value)
+	}
+	outcome := shell.Run("docker-buildx", args...)
 	if outcome.Status != 0 {
 		return enginesImage{}, errors.New(outcome.Stderr[max(0, strings.LastIndex(outcome.Stderr, "ERROR:")):])
 	}
@@ -131,6 +137,7 @@ func newEnginesBench(t *testing.T) (enginesBench, *testkit.Registry) {
 	stores, err := opener.New(registry.Options())
 	testkit.Check(t, err)
 	bench := enginesBench{shell: testkit.StartBuildKit(t).Use(testkit.NewShell(t)), opener: stores, target: platform.Linux("arm64")}
+	bench.args = map[string]string{"GIVEN": "by-the-caller"}
 	enginesContext(t, bench.shell)
 	return bench, registry
 }

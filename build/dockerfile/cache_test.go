@@ -13,9 +13,14 @@ import (
 
 	"github.com/everyarch/everyarch/build/dockerfile"
 	"github.com/everyarch/everyarch/images/cache"
+	"github.com/everyarch/everyarch/internal/testkit"
 )
 
-const copyAll = "FROM base\nCOPY . /bin/"
+const (
+	copyAll = "FROM base\nCOPY . /bin/"
+	// Only files that have lain still this long are recognised without being read.
+	settleTime = 3100 * time.Millisecond
+)
 
 // sameAsCold fails unless a build gives the layers, and the bytes, of one with no cache.
 func sameAsCold(t *testing.T, warm run) {
@@ -53,12 +58,11 @@ func TestCacheFollowsEveryChange(t *testing.T) {
 		"ignore file":        func(dir string) error { return os.Remove(filepath.Join(dir, ".dockerignore")) },
 	}
 	files := map[string]string{"a": "old", "ignored": "two", ".dockerignore": "ignored"}
-	// Only files that have lain still for a while are recognised without being read.
 	settled := map[string]string{}
 	for name := range changes {
 		settled[name] = directory(t, files)
 	}
-	time.Sleep(3100 * time.Millisecond)
+	time.Sleep(settleTime)
 	for name, change := range changes {
 		for _, dir := range []string{settled[name], directory(t, files)} {
 			warm := run{text: copyAll, Job: dockerfile.Job{Dir: dir}, cache: cache.Open(t.TempDir(), 1<<30)}
@@ -71,6 +75,18 @@ func TestCacheFollowsEveryChange(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCacheFollowsAnArchive(t *testing.T) {
+	t.Parallel()
+	archive := func(name string) string { return string(testkit.Layer{testkit.File(name, name)}.Tar()) }
+	dir := directory(t, map[string]string{"archive": archive("a")})
+	time.Sleep(settleTime)
+	warm := run{text: "FROM scratch\nADD archive /", Job: dockerfile.Job{Dir: dir}, cache: cache.Open(t.TempDir(), 1<<30)}
+	warm.build(t)
+	sameAsCold(t, warm)
+	check(t, os.WriteFile(filepath.Join(dir, "archive"), []byte(archive("b")), 0o644))
+	equal(t, warm.build(t).top(t), []string{"b 755 0:0 b"})
 }
 
 func TestCachedLayerIsNotMadeAgain(t *testing.T) {

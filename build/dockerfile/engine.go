@@ -20,14 +20,16 @@ type Engine struct {
 	Indexer *layer.Indexer
 
 	once        sync.Once
-	layers      *pack.Packer
+	packer      *pack.Packer
+	archives    *filetree.Archives
 	images      memo.Map[string, store.Image]
 	bases       memo.Map[baseKey, *base]
 	trees       memo.Map[*base, *filetree.Node]
 	directories memo.Map[string, *filetree.Node]
 }
 
-func (e *Engine) packer() *pack.Packer {
-	e.once.Do(func() { e.layers = &pack.Packer{Cache: e.Cache, Indexer: e.Indexer} })
-	return e.layers
+func (e *Engine) prepare() {
+	e.once.Do(func() {
+		e.packer, e.archives = &pack.Packer{Cache: e.Cache, Indexer: e.Indexer}, &filetree.Archives{Cache: e.Cache}
+	})
 }

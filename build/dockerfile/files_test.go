@@ -26,6 +26,7 @@ func TestLayers(t *testing.T) {
 		"FROM scratch\nCOPY --exclude=sub dir /":       {"c.md 644 0:0 C"},
 		"FROM scratch\nCOPY --parents dir/./*/d.txt /": {"sub/ 755 0:0", "sub/d.txt 644 0:0 D"},
 		"FROM scratch\nARG N=1\nCOPY <<E /x\n$N\nE":    {"x 644 0:0 1"},
+		"FROM scratch\nCOPY a.txt /\nCOPY *.txt /":     {"b.txt 644 0:0 B"},
 		"FROM scratch\nADD archive /":                  {"z/ 755 0:0", "z/last 755 7:8 1", "a 755 0:0 2", "b 755 0:0 a"},
 
 		"FROM base\nCOPY a.txt /bin/":                 {"usr/ 755 0:0", "usr/bin/ 555 0:0", "usr/bin/a.txt 644 0:0 A"},

@@ -27,6 +27,7 @@ type Plan struct{ target *state }
 // Plan reads the bases. It needs no context, so it can run while the programs are compiled.
 // If a base lacks the platform, the error wraps an *index.MissingPlatformError.
 func (e *Engine) Plan(ctx context.Context, job Job, target platform.Platform) (*Plan, error) {
+	e.prepare()
 	outline, err := job.Outline(target)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (p *Plan) Build(ctx context.Context, inputs []Input, into *store.Memory) (*
 		group.Go(func() error {
 			changes, err := trees.edits[step].Changes()
 			if err == nil {
-				layers[i], err = s.engine.packer().Pack(packing, changes, s.epoch)
+				layers[i], err = s.engine.packer.Pack(packing, changes, s.epoch)
 			}
 			return s.File.atStep(step, err)
 		})

@@ -68,7 +68,10 @@ func (s *state) copy(ctx context.Context, c *instructions.CopyCommand) (history 
 }
 
 func (s *state) add(c *instructions.AddCommand) (history string, err error) {
-	options := filetree.CopyOptions{Exclude: c.ExcludePatterns, Unpack: c.Unpack == nil || *c.Unpack}
+	options := filetree.CopyOptions{Exclude: c.ExcludePatterns}
+	if c.Unpack == nil || *c.Unpack {
+		options.Unpack = s.engine.archives
+	}
 	return s.addStep("ADD", &step{where: c.Location(), owner: c.Chown, link: c.Link, options: options}, c.SourcesAndDest, c.Chmod)
 }
 
@@ -135,7 +138,7 @@ func (s *step) copy(ctx context.Context, edit *filetree.Edit, from *filetree.Nod
 			return s.explain(err)
 		}
 	}
-	options.Unpack = false
+	options.Unpack = nil
 	for _, heredoc := range s.heredocs {
 		document, err := filetree.Inline(heredoc.Path, heredoc.Data)
 		if err != nil {

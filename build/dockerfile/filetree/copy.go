@@ -57,8 +57,8 @@ type CopyOptions struct {
 	Owner            *Owner
 	Chmod            Chmod
 	Include, Exclude []string
-	// Unpack extracts a source that is a tar archive.
-	Unpack bool
+	// Unpack, if set, extracts a source that is a tar archive.
+	Unpack *Archives
 }
 
 // Copy copies what source names in another tree. A dest that ends in a slash is a directory.
@@ -75,8 +75,8 @@ func (e *Edit) Copy(ctx context.Context, from *Node, source, dest string, option
 		if node == nil {
 			return notFound(match)
 		}
-		if options.Unpack && node.Body != nil && isArchive(node.Body) {
-			err = e.unpack(ctx, node.Body, dest, options.Owner)
+		if options.Unpack != nil && node.Body != nil && isArchive(node.Body) {
+			err = e.unpack(ctx, options.Unpack, node.Body, dest, options.Owner)
 		} else {
 			err = e.copyOne(node, path.Base(match), dest, options)
 		}
@@ -135,7 +135,7 @@ type copier struct {
 // above them that were not selected themselves.
 func (c copier) contents(dir *Node, target string, within selection, makeParents func() error) error {
 	return dir.each(func(name string, child *Node) error {
-		target := path.Join(target, name)
+		target := strings.TrimSuffix(target, "/") + "/" + name
 		choice, err := within.enter(name)
 		if err != nil {
 			return err
@@ -169,7 +169,8 @@ func (c copier) contents(dir *Node, target string, within selection, makeParents
 }
 
 func (c copier) place(source *Node, target string) error {
-	switch existing, err := c.root.lstat(target); {
+	existing, err := c.root.lstat(target)
+	switch {
 	case err != nil:
 		return err
 	case existing == nil || existing.Mode.IsDir() == source.Mode.IsDir():
@@ -188,6 +189,10 @@ func (c copier) place(source *Node, target string) error {
 	if c.Owner != nil {
 		node.Owner = *c.Owner
 	}
+	// BuildKit leaves a file that is copied over itself out of the layer.
+	if existing != nil && existing.edit != c.Edit && sameFile(existing, &node) {
+		return nil
+	}
 	if source.Body != nil {
 		if c.bodies[source.Body] == nil {
 			c.bodies[source.Body] = new(*source.Body)
@@ -195,6 +200,16 @@ func (c copier) place(source *Node, target string) error {
 		node.Body = c.bodies[source.Body]
 	}
 	return c.put(target, &node)
+}
+
+func sameFile(a, b *Node) bool {
+	if a.Body == nil || b.Body == nil || a.Mode != b.Mode || a.Owner != b.Owner {
+		return false
+	}
+	if a.Body.Archive != nil && b.Body.Archive != nil {
+		return a.Body.Archive.Digest != "" && a.Body.Archive.Digest == b.Body.Archive.Digest && a.Body.Position == b.Body.Position
+	}
+	return a.Body.Path != "" && a.Body.Path == b.Body.Path
 }
 
 // placeParent copies a directory that is needed only for what is in it. One that exists takes just the mode.

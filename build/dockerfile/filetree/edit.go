@@ -68,28 +68,31 @@ func (e *Edit) open(name string) (dir *Node, err error) {
 		return nil, err
 	}
 	dir = e.root
-	for _, part := range Split(name) {
+	for part := range elements(name) {
 		child := dir.children[part]
 		if child == nil || !child.Mode.IsDir() {
 			return nil, fmt.Errorf("%s %w", name, errNotDirectory)
 		}
-		if child, err = e.own(child); err != nil {
-			return nil, err
+		if child.edit != e {
+			if child, err = e.own(child); err != nil {
+				return nil, err
+			}
+			dir.children[part] = child
 		}
-		dir.children[part], dir = child, child
+		dir = child
 	}
 	return dir, nil
 }
 
 // put stores the metadata and body of a node. A directory keeps the children that are there.
 func (e *Edit) put(name string, node *Node) error {
-	parent, err := e.open(path.Dir(name))
+	dir, base := path.Split(name)
+	parent, err := e.open(dir)
 	if err != nil {
 		return err
 	}
 	placed := *node
 	placed.list, placed.children, placed.edit = nil, nil, e
-	base := path.Base(name)
 	if old := parent.children[base]; placed.Mode.IsDir() {
 		if old == nil || !old.Mode.IsDir() {
 			if lower, _ := e.before.lstat(name); lower != nil && lower.Mode.IsDir() {

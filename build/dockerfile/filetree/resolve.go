@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -18,13 +19,21 @@ var errNotDirectory = errors.New("is not a directory")
 func Clean(name string) string { return path.Join("/", name) }
 
 // Split returns the elements of a path's clean form.
-func Split(name string) []string {
-	return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
+func Split(name string) []string { return slices.Collect(elements(Clean(name))) }
+
+func elements(clean string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for part := range strings.SplitSeq(clean, "/") {
+			if part != "" && !yield(part) {
+				return
+			}
+		}
+	}
 }
 
 // lstat returns the node at a path whose parents are not links, or nil.
 func (n *Node) lstat(name string) (*Node, error) {
-	for _, part := range Split(name) {
+	for part := range elements(name) {
 		if !n.Mode.IsDir() {
 			return nil, fmt.Errorf("a parent of %s %w", name, errNotDirectory)
 		}

@@ -36,7 +36,9 @@ func newSelection(include, exclude []string) (s selection, err error) {
 
 // enter returns the state at a child.
 func (s selection) enter(name string) (_ selection, err error) {
-	s.path, s.included = path.Join(s.path, name), true
+	if s.included = true; s.include != nil || s.exclude != nil {
+		s.path = path.Join(s.path, name)
+	}
 	if s.include != nil {
 		if s.included, s.includeInfo, err = s.include.MatchesUsingParentResults(s.path, s.includeInfo); err != nil {
 			return s, err

@@ -2,8 +2,9 @@ package pack
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
-	"fmt"
+	"hash"
 	"time"
 
 	"github.com/everyarch/everyarch/build/dockerfile/filetree"
@@ -20,34 +21,49 @@ type keys struct {
 }
 
 func keysOf(changes []filetree.Change, epoch time.Time) keys {
-	shape, source := sha256.New(), sha256.New()
+	shape, source := fields{Hash: sha256.New()}, fields{Hash: sha256.New()}
 	k := keys{settled: true}
-	fmt.Fprintln(shape, epoch.Unix())
-	first := map[*filetree.Body]int{}
+	shape.add([]int64{epoch.Unix()})
+	first := make(map[*filetree.Body]int, len(changes))
 	for i, change := range changes {
-		fmt.Fprintf(shape, "%q %d %d %d %q %q %d %d\n",
-			change.Path, change.Mode, change.UID, change.GID, change.Target, change.Capability, change.Major, change.Minor)
 		body := change.Body
-		if body == nil {
-			continue
-		}
-		if linked, ok := first[body]; ok {
-			fmt.Fprintln(shape, "link", linked)
-			continue
-		}
-		first[body], k.size = i, k.size+body.Size
-		if body.Archive == nil {
-			fmt.Fprintf(shape, "body %d %q\n", body.Size, body.Data)
+		linked, isLink := first[body]
+		if body == nil || isLink {
+			body = &filetree.Body{Size: -1}
 		} else {
-			fmt.Fprintln(shape, "member", body.Size, body.Position, body.Archive.Digest)
-			body = body.Archive.File
+			first[body], k.size = i, k.size+body.Size
 		}
-		if body != nil && body.Path != "" {
-			fmt.Fprintf(source, "%q %s\n", body.Path, body.Stamp)
-			k.settled = k.settled && body.Stamp != ""
+		content, file := "", body
+		if body.Archive != nil {
+			content, file = "archive "+body.Archive.Digest, body.Archive.File
+		} else if body.Path == "" {
+			content = "inline " + string(body.Data)
+		}
+		shape.add([]int64{int64(change.Mode), int64(change.UID), int64(change.GID), change.Major, change.Minor, int64(linked), body.Size, int64(body.Position)},
+			change.Path, change.Target, change.Capability, content)
+		if file != nil && file.Path != "" {
+			source.add(nil, file.Path, file.Stamp)
+			k.settled = k.settled && file.Stamp != ""
 		}
 	}
 	k.shape = "shape " + hex.EncodeToString(shape.Sum(nil))
 	k.source = k.shape + " source " + hex.EncodeToString(source.Sum(nil))
 	return k
+}
+
+// fields hashes values so that no two lists of them run together.
+type fields struct {
+	hash.Hash
+	buffer []byte
+}
+
+func (f *fields) add(numbers []int64, texts ...string) {
+	f.buffer = f.buffer[:0]
+	for _, number := range numbers {
+		f.buffer = binary.AppendVarint(f.buffer, number)
+	}
+	for _, text := range texts {
+		f.buffer = append(binary.AppendVarint(f.buffer, int64(len(text))), text...)
+	}
+	f.Write(f.buffer)
 }
