@@ -70,10 +70,10 @@ func enginesBuilt(t *testing.T, dir, name, arch string) (store.Image, enginesIma
 
 func TestBuildx(t *testing.T) {
 	t.Parallel()
-	daemon, registry := testkit.StartBuildKit(t), enginesShellBase(t)
+	daemon, registry := testkit.StartBuildKit(t, "aarch64"), enginesShellBase(t)
 	for name, test := range map[string]func(*testing.T, enginesProject){
 		"settings reach it": buildxSettings, "same digest": buildxSameDigest, "flat programs": buildxFlatPrograms,
-		"failures": buildxFailures, "smoke": buildxSmoke, "interrupt": buildxInterrupt, "attestations": buildxAttestations,
+		"failures": buildxFailures, "smoke": buildxSmoke, "interrupt": buildxInterrupt, "attestations": buildxAttestations, "emulator": buildxEmulator,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -169,6 +169,17 @@ func buildxSmoke(t *testing.T, p enginesProject) {
 	testkit.Contains(t, p.Want(2, "everyarch", "build", "--platform=linux/s390x").Stdout, "smoke needs an emulator for linux/s390x")
 	p.describe(dockerfile, "smoke: [busybox, ls, /absent]")
 	testkit.Contains(t, p.Want(1, "everyarch", "build", enginesNative, "--format=json").Stdout, `"smoke"`, "/absent: No such file")
+}
+
+func buildxEmulator(t *testing.T, p enginesProject) {
+	// The program exits with its number of arguments.
+	p.Write("count.S", ".globl _start\n_start: ldr x0, [sp]\n sub x0, x0, 1\n mov x8, 93\n svc 0\n")
+	p.Must("aarch64-linux-gnu-gcc", "-static", "-nostdlib", "-o", "count", "count.S")
+	const dockerfile = "FROM scratch\nCOPY count /\nRUN [\"/count\"]\nENTRYPOINT [\"/count\"]"
+	p.describe(dockerfile, "files: [count]", "smoke: /count")
+	p.Must("everyarch", "build", "--platform=linux/arm64")
+	p.describe(dockerfile, "files: [count]", "smoke: /count 'one word' two")
+	testkit.Contains(t, p.Want(1, "everyarch", "build", "--platform=linux/arm64").Stdout, "smoke", "linux/arm64", "exit code: 2")
 }
 
 func buildxInterrupt(t *testing.T, p enginesProject) {

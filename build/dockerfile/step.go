@@ -185,8 +185,8 @@ func (s *step) require(from *filetree.Node, source, kept string) error {
 	if source != "/" && siblings[path.Base(source)] == nil {
 		return &filetree.NotFoundError{Path: source}
 	}
-	if excluded, _ := patternmatcher.MatchesOrParentMatches(kept, s.options.Exclude); excluded || parent != path.Dir(source) {
-		return fmt.Errorf("--parents names %s, which is excluded or behind a link, and there %w", source, filetree.ErrUnsupported)
+	if excluded, _ := patternmatcher.MatchesOrParentMatches(kept, s.options.Exclude); excluded || kept == "" || parent != path.Dir(source) {
+		return fmt.Errorf("--parents names %s, which is a root, excluded or behind a link, and there %w", source, filetree.ErrUnsupported)
 	}
 	return nil
 }
