@@ -47,10 +47,11 @@ func TestBuildHandsOverToBuildx(t *testing.T) {
 	t.Parallel()
 	registry, shell := testkit.NewRegistry(t), testkit.StartBuildKit(t).Use(testkit.NewShell(t))
 	registry.Put("base:1", testkit.Index(testkit.StaticBase(runtime.GOARCH)))
-	shell = shell.With("EVERYARCH_MIRROR=base.invalid="+registry.Host, "EVERYARCH_PLATFORMS="+runtime.GOARCH)
+	origin := testkit.ClosedPort(t)
+	shell = shell.With("EVERYARCH_MIRROR="+origin+"="+registry.Host, "EVERYARCH_PLATFORMS="+runtime.GOARCH)
 	shell.WriteGoModule("cmd/app")
 	shell.Write("token", "the secret")
-	shell.Write("Dockerfile", `FROM base.invalid/base:1 AS wanted
+	shell.Write("Dockerfile", "FROM "+origin+`/base:1 AS wanted
 COPY app /
 RUN --mount=type=secret,id=token,required ["/app"]
 ENTRYPOINT ["/app"]
@@ -62,8 +63,8 @@ FROM scratch
 	shell.Write("everyarch.yaml", image+"/app}\n")
 	shell.Must("everyarch", "build")
 	shell.Must("everyarch", "verify", buildOutput(shell, "app"))
-	testkit.Contains(t, shell.Must("grep", "-rh", "SPDXRef", "dist/images/blobs"), "pkg:golang/example.org/acme/shop", "base.invalid/base:1")
-	testkit.Contains(t, shell.Want(1, "everyarch", "build", "--platform=s390x").Stdout, "base.invalid/base:1 has no linux/s390x")
+	testkit.Contains(t, shell.Must("grep", "-rh", "SPDXRef", "dist/images/blobs"), "pkg:golang/example.org/acme/shop", origin+"/base:1")
+	testkit.Contains(t, shell.Want(1, "everyarch", "build", "--platform=s390x").Stdout, origin+"/base:1 has no linux/s390x")
 }
 
 func TestBuildOwnImageVerifiesOnAReadOnlyRoot(t *testing.T) {

@@ -28,7 +28,6 @@ func buildRunOnArm64(shell *testkit.Shell, name, path string) string {
 	shell.T.Helper()
 	program := filepath.Join(shell.T.TempDir(), "program")
 	testkit.Check(shell.T, os.WriteFile(program, []byte(built.Open(shell.T, buildOutput(shell, name), "arm64").Text(path)), 0o755))
-	// Another test's fork may hold the file open for a moment, which only an exec would mind.
 	return shell.Want(0, "qemu-aarch64-static", program).Stderr
 }
 
@@ -149,12 +148,14 @@ func TestBuildFromRealGoreleaser(t *testing.T) {
 	shell := testkit.NewShell(t)
 	shell.WriteGoModule("cmd/server")
 	shell.Write(".gitignore", "/dist\n")
-	shell.Write("Dockerfile", "FROM scratch\nARG TARGETPLATFORM\nCOPY $TARGETPLATFORM/shopd /usr/bin/\nENTRYPOINT [\"shopd\"]\n")
+	shell.Write("Dockerfile", "FROM scratch\nCOPY shopd /usr/bin/\nENTRYPOINT [\"shopd\"]\n")
 	shell.Write(".goreleaser.yaml", `version: 2
 builds:
   - {main: ./cmd/server, binary: shopd, goos: [linux], goarch: [amd64, arm64], env: [CGO_ENABLED=0], flags: [-trimpath, -gcflags=all=-dwarf=false]}
 archives: [{formats: [binary]}]
-dockers_v2: [{images: [example.org/acme/shop], tags: ["{{ .Tag }}"]}]
+dockers:
+  - {goarch: amd64, image_templates: ["example.org/acme/shop:{{ .Tag }}-amd64"]}
+  - {goarch: arm64, image_templates: ["example.org/acme/shop:{{ .Tag }}-arm64"]}
 `)
 	shell.Commit("v1.2.3")
 	shell.Must("git", "remote", "add", "origin", "https://example.org/acme/shop")

@@ -28,6 +28,13 @@ func TestTheOpmImage(t *testing.T) {
 	wantEqual(t, "findings", len(buildReport(shell, 0, "opm", "--engine=embedded", "--fail-on=warning").Findings), 0)
 	wantEqual(t, "files", built.Open(t, builtRef(shell, "opm"), "s390x").Tree(), testkit.OpmTree)
 
+	bare := registry.Put("opm:bare", testkit.Index(testkit.Each(func(arch string) testkit.Image {
+		image := testkit.UpstreamOpm(arch)
+		image.Layers = image.Layers[1:]
+		return image
+	})...))
+	buildReport(shell, 0, "opm", "--build-arg", "OPM_IMAGE="+bare)
+
 	narrow := registry.Put("opm:amd64", testkit.UpstreamOpm("amd64").Bare())
 	var said []string
 	for _, f := range buildReport(shell, 1, "opm", "--build-arg", "OPM_IMAGE="+narrow).Findings {
