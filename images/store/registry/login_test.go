@@ -1,7 +1,12 @@
 package registry_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -179,4 +184,24 @@ func TestATokenServiceMayLiveOnAnotherHost(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 	})})
 	testkit.Check(t, push(t, registry.Options{Environment: []string{testkit.Login(t, server.Host)}}, server.Host+"/app:v1", fourPlatforms()))
+}
+
+func TestClientCertificates(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"tags": []}`) }))
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	testkit.Check(t, err)
+	const dir = ".docker/certs.d/HOST/"
+	host := server.Listener.Addr().String()
+	files := map[string]string{dir + "ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}
+	_, err = reader(t, home(t, host, files), host+"/app").Tags(t.Context())
+	wantUnanswered(t, err, "NAME.cert and NAME.key")
+
+	files[dir+"me.cert"], files[dir+"me.key"] = files[dir+"ca.crt"], string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	_, err = reader(t, home(t, host, files), host+"/app").Tags(t.Context())
+	testkit.Check(t, err)
 }
