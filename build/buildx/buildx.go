@@ -99,7 +99,11 @@ func (b build) run(ctx context.Context, into *store.Memory) ([]*dockerfile.Image
 	if _, err := b.program(ctx); err != nil {
 		return nil, b.explain(ctx, err)
 	}
-	work, err := newWorkspace(b.File.Text)
+	contexts, text, err := b.pinBases()
+	if err != nil {
+		return nil, err
+	}
+	work, err := newWorkspace(text)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +112,7 @@ func (b build) run(ctx context.Context, into *store.Memory) ([]*dockerfile.Image
 		return nil, fmt.Errorf("copy the context for buildx: %w", err)
 	}
 	result := filepath.Join(work.dir, "result")
-	flags, err := b.flags(result)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.execute(ctx, b.Options.Dir, newRedactor(b.Args), work.command(flags...)); err != nil {
+	if err := b.execute(ctx, b.Options.Dir, newRedactor(b.Args), work.command(b.flags(result, contexts)...)); err != nil {
 		return nil, b.explain(ctx, err)
 	}
 	images, err := b.readResult(ctx, result, into)
@@ -122,7 +122,7 @@ func (b build) run(ctx context.Context, into *store.Memory) ([]*dockerfile.Image
 	return images, nil
 }
 
-func (b build) flags(result string) ([]string, error) {
+func (b build) flags(result string, contexts []string) []string {
 	var platforms []string
 	for _, p := range b.parts {
 		platforms = append(platforms, p.platform.String())
@@ -144,7 +144,6 @@ func (b build) flags(result string) ([]string, error) {
 	for _, name := range slices.Sorted(maps.Keys(b.Labels)) {
 		flags = append(flags, "--label="+name+"="+b.Labels[name])
 	}
-	contexts, err := b.namedContexts()
 	for _, flag := range []struct {
 		name   string
 		values []string
@@ -153,7 +152,7 @@ func (b build) flags(result string) ([]string, error) {
 			flags = append(flags, "--"+flag.name+"="+value)
 		}
 	}
-	return flags, err
+	return flags
 }
 
 // lookUp returns the entry of the environment that is in force for a name.

@@ -79,28 +79,40 @@ func TestOnlyWhatCanBeReadIsCopied(t *testing.T) {
 }
 
 func TestFlags(t *testing.T) {
-	b := newBuild(t, "# syntax=docker/dockerfile:1\nFROM scratch AS alpine")
-	digest := store.Describe("", nil).Digest
-	b.parts[0].bases = []dockerfile.Base{{Name: "quay.io/a/b:1", Index: digest}, {Name: "debian", Index: digest}, {Name: "alpine:latest", Index: digest}}
+	b := newBuild(t, "FROM scratch")
 	b.Env, b.Args, b.Secrets = []string{"TOKEN=s3cret"}, map[string]string{"TOKEN": "s3cret", "PLAIN": "a,b"}, []string{"id=a,src=b"}
-	mirrors := map[string]string{"quay.io/a/b": "mirror.example.org/a/b", "docker/dockerfile": "mirror.example.org/frontend"}
-	b.Mirror = func(ref store.Ref) store.Ref {
-		if mirror, ok := mirrors[ref.Repository]; ok {
-			ref.Repository = mirror
-		}
-		return ref
-	}
-	flags, err := b.flags("/a,b")
-	testkit.Check(t, err)
-	equal(t, flags, []string{
+	equal(t, b.flags("/a,b", []string{"a=b"}), []string{
 		"--platform=linux/amd64,linux/arm64", `--output=type=oci,tar=false,rewrite-timestamp=true,"dest=/a,b"`, "--target=",
-		"--build-arg=PLAIN=a,b", "--build-arg=SOURCE_DATE_EPOCH=0", "--build-arg=TOKEN", "--secret=id=a,src=b",
-		"--build-context=debian=docker-image://debian@" + digest.String(),
-		"--build-context=docker/dockerfile:1=docker-image://mirror.example.org/frontend:1",
-		"--build-context=quay.io/a/b:1=docker-image://mirror.example.org/a/b@" + digest.String(),
+		"--build-arg=PLAIN=a,b", "--build-arg=SOURCE_DATE_EPOCH=0", "--build-arg=TOKEN", "--secret=id=a,src=b", "--build-context=a=b",
 	})
-	mirrors["alpine"] = "mirror.example.org/alpine"
-	if _, err := b.flags(""); err == nil || !strings.Contains(err.Error(), "rename the stage") {
+}
+
+func TestBasesArePinnedAndMirrored(t *testing.T) {
+	digest := store.Describe("", nil).Digest
+	pin := func(text string) ([]string, []byte, error) {
+		b := newBuild(t, text)
+		for i, p := range b.parts {
+			for _, use := range p.outline.Images {
+				b.parts[i].bases = append(b.parts[i].bases, dockerfile.Base{Name: use.Name, Index: digest})
+			}
+		}
+		b.Mirror = func(ref store.Ref) store.Ref {
+			if !strings.HasPrefix(ref.Repository, "quay.io/") {
+				ref.Repository = "example.org/" + ref.Repository
+			}
+			return ref
+		}
+		return b.pinBases()
+	}
+	contexts, text, err := pin("# syntax=docker/dockerfile:1\nFROM alpine AS alpine\nFROM debian:13\nCOPY --from=alpine / /\nCOPY --from=quay.io/a/b / /")
+	testkit.Check(t, err)
+	equal(t, contexts, []string{
+		"debian:13=docker-image://example.org/debian@" + digest.String(),
+		"docker/dockerfile:1=docker-image://example.org/docker/dockerfile:1",
+		"quay.io/a/b=docker-image://quay.io/a/b@" + digest.String(),
+	})
+	testkit.Contains(t, string(text), "\nFROM example.org/alpine@"+digest.String()+" AS alpine\nFROM debian:13\n")
+	if _, _, err := pin("ARG BASE=alpine\nFROM $BASE AS alpine"); err == nil || !strings.Contains(err.Error(), "rename the stage") {
 		t.Errorf("a mirrored base with the name of a stage: %v", err)
 	}
 }

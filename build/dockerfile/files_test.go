@@ -66,6 +66,9 @@ func TestOutputsStayOutOfTheContext(t *testing.T) {
 	dir := directory(t, map[string]string{"a": "A", "dist/images/blob": "", "old/oci-layout": "", "old/.gitignore": "*\n"})
 	job := dockerfile.Job{Dir: dir, Outputs: []string{filepath.Join(dir, "dist/images")}}
 	equal(t, run{text: "FROM scratch\nCOPY . /", Job: job}.build(t).top(t), []string{"a 644 0:0 A"})
+
+	dir = directory(t, map[string]string{"a": "A", "dist/images/oci-layout": "", "dist/images/.gitignore": "*\n"})
+	equal(t, run{text: "FROM scratch\nCOPY . /", inputs: []dockerfile.Input{{Path: ".", Source: dir}}}.build(t).top(t), []string{"a 644 0:0 A"})
 }
 
 func TestInputsHaveFixedModes(t *testing.T) {

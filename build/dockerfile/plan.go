@@ -114,7 +114,7 @@ func (s *state) finish(layers []pack.Layer, into *store.Memory) (*Image, error) 
 		setKey(&image.Config.Labels, name, value)
 	}
 	// A base's variant stands where the platform names none.
-	target := s.graph.platform
+	target := s.platform
 	if target.Variant == "" && image.Architecture == target.Arch {
 		target = platform.New(target.OS, target.Arch, image.Variant)
 	}

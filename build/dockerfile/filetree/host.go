@@ -2,10 +2,8 @@ package filetree
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -152,63 +150,4 @@ func (h *host) body(name string, info fs.FileInfo) *Body {
 		h.bodies[id] = body
 	}
 	return h.bodies[id]
-}
-
-// Add places a file or directory of this machine at a path, with modes that do not depend on
-// the umask: mode if it is set, else 0755 for directories and programs and 0644 for the rest.
-// A link is followed if it is the source itself, and kept if it is inside.
-func (e *Edit) Add(name, source string, mode fs.FileMode) error {
-	info, err := os.Stat(source)
-	if err != nil {
-		return err
-	}
-	if err := e.makeAll(path.Dir(Clean(name)), directoryMode, nil); err != nil {
-		return err
-	}
-	return e.add(Clean(name), source, info, mode)
-}
-
-func (e *Edit) add(name, source string, info fs.FileInfo, mode fs.FileMode) error {
-	switch info.Mode().Type() {
-	case 0:
-		if mode == 0 {
-			if mode = 0o644; info.Mode()&0o100 != 0 {
-				mode = 0o755
-			}
-		}
-		return e.put(name, &Node{Mode: mode, Body: &Body{Size: info.Size(), Path: source, Stamp: stamp(info)}})
-	case fs.ModeSymlink:
-		target, err := os.Readlink(source)
-		if err != nil {
-			return err
-		}
-		return e.put(name, &Node{Mode: fs.ModeSymlink | fs.ModePerm, Target: filepath.ToSlash(target)})
-	case fs.ModeDir:
-		return e.addDirectory(name, source, mode)
-	}
-	return fmt.Errorf("%s is not a file, a directory or a link", source)
-}
-
-func (e *Edit) addDirectory(name, source string, mode fs.FileMode) error {
-	if err := e.makeAll(name, directoryMode, nil); err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(source)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		inside := filepath.Join(source, entry.Name())
-		if entry.IsDir() && isOutput(inside) {
-			continue
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		if err := e.add(path.Join(name, entry.Name()), inside, info, mode); err != nil {
-			return err
-		}
-	}
-	return nil
 }
