@@ -88,7 +88,7 @@ func (a *Attached) FindBundle(ctx context.Context, verifier Verifier, predicateT
 			continue
 		}
 		if listed := entry.Annotations[predicateAnnotation]; listed != "" && listed != predicateType {
-			search.reject("a bundle", otherPredicate(listed))
+			search.reject("a bundle", errAttestation)
 			continue
 		}
 		content, err := a.readBundle(ctx, entry)
@@ -117,10 +117,6 @@ func (a *Attached) readBundle(ctx context.Context, entry v1.Descriptor) ([]byte,
 	return store.ReadBlob(ctx, a.from, referrer.layers[0])
 }
 
-func otherPredicate(predicateType string) error {
-	return fmt.Errorf("is an attestation (%s), not a signature", predicateType)
-}
-
 func judgeBundle(content []byte, verifier Verifier, predicateType string, subject v1.Hash) error {
 	var bundle protobundle.Bundle
 	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(content, &bundle); err != nil {
@@ -132,7 +128,7 @@ func judgeBundle(content []byte, verifier Verifier, predicateType string, subjec
 	case err != nil || envelope.GetPayloadType() != EnvelopeType || len(envelope.GetSignatures()) != 1:
 		return errMalformed
 	case said.PredicateType != predicateType:
-		return otherPredicate(said.PredicateType)
+		return errAttestation
 	case !slices.ContainsFunc(said.Subject, func(r resource) bool { return r.Digest[subject.Algorithm] == subject.Hex }):
 		return errOtherDigest
 	}

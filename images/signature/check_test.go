@@ -105,7 +105,7 @@ func TestCheck(t *testing.T) {
 		"another key's bundle":    {all(bundled(theirs, ImageSignature)), "error ;", "a bundle that is by another key"},
 		"another digest":          {all(forAnotherDigest(legacy(ours))), "error ;", "a signature that is for another digest"},
 		"another digest's bundle": {all(forAnotherDigest(bundle)), "error ;", "a bundle that is for another digest"},
-		"an SBOM is no signature": {all(bundled(ours, "https://spdx.dev/Document")), "error ;", "an attestation (https://spdx.dev/Document)"},
+		"an SBOM is no signature": {all(bundled(ours, "https://spdx.dev/Document")), "error ;", "only an attestation"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

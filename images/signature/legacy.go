@@ -176,6 +176,7 @@ func judgeLegacy(annotations map[string]string, content []byte, verifier Verifie
 var (
 	errMalformed   = errors.New("is malformed")
 	errOtherDigest = errors.New("is for another digest")
+	errAttestation = errors.New("is only an attestation")
 	errDamaged     = errors.New("is gone, corrupt or too large")
 )
 

@@ -37,8 +37,8 @@ type Services struct {
 	// Root is the path of a trusted_root.json.
 	Root string
 
-	tokenKey, authorityKey, certificateLogKey, logKey *ecdsa.PrivateKey
-	authority                                         *x509.Certificate
+	authorityKey, certificateLogKey, logKey *ecdsa.PrivateKey
+	authority                               *x509.Certificate
 
 	mu           sync.Mutex
 	certificates int
@@ -48,7 +48,7 @@ type Services struct {
 // Start runs the services until the test ends.
 func Start(t testing.TB) *Services {
 	t.Helper()
-	s := &Services{tokenKey: newKey(), authorityKey: newKey(), certificateLogKey: newKey(), logKey: newKey()}
+	s := &Services{authorityKey: newKey(), certificateLogKey: newKey(), logKey: newKey()}
 	s.authority = newAuthority(s.authorityKey)
 	mux := http.NewServeMux()
 	mux.Handle("GET /token", answer(s.serveToken))

@@ -1,21 +1,26 @@
 package sigstore
 
 import (
-	"crypto/ecdsa"
+	"crypto"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"math/big"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 )
 
 const requestToken = "the-runners-request-token"
 
-var base64URL = base64.RawURLEncoding
+var (
+	base64URL = base64.RawURLEncoding
+	// tokenKey is RSA, as GitHub's is, and slow enough to make that all issuers share it.
+	tokenKey = sync.OnceValue(func() *rsa.PrivateKey { return must(rsa.GenerateKey(rand.Reader, 2048)) })
+)
 
 type claims struct {
 	Issuer     string `json:"iss"`
@@ -40,10 +45,9 @@ func (s *Services) token(audience, visibility string) string {
 		Issuer: s.URL, Subject: "repo:" + Repository + ":ref:refs/tags/v1.0.0", Audience: audience,
 		Expiry: time.Now().Add(time.Hour).Unix(), Repository: Repository, Visibility: visibility, Workflow: workflow,
 	}))
-	text := base64URL.EncodeToString([]byte(`{"alg":"ES256","typ":"JWT"}`)) + "." + base64URL.EncodeToString(said)
+	text := base64URL.EncodeToString([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + base64URL.EncodeToString(said)
 	sum := sha256.Sum256([]byte(text))
-	r, x, _ := ecdsa.Sign(rand.Reader, s.tokenKey, sum[:])
-	return text + "." + base64URL.EncodeToString(append(r.FillBytes(make([]byte, 32)), x.FillBytes(make([]byte, 32))...))
+	return text + "." + base64URL.EncodeToString(must(rsa.SignPKCS1v15(nil, tokenKey(), crypto.SHA256, sum[:])))
 }
 
 func (s *Services) serveToken(w http.ResponseWriter, r *http.Request) error {
@@ -57,8 +61,8 @@ func (s *Services) authenticate(token string) (said claims, err error) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		sum := sha256.Sum256([]byte(parts[0] + "." + parts[1]))
 		signature, _ := base64URL.DecodeString(parts[2])
-		if len(signature) == 64 && ecdsa.Verify(&s.tokenKey.PublicKey, sum[:], new(big.Int).SetBytes(signature[:32]), new(big.Int).SetBytes(signature[32:])) &&
-			json.Unmarshal(must(base64URL.DecodeString(parts[1])), &said) == nil && said.Audience == "sigstore" {
+		if rsa.VerifyPKCS1v15(&tokenKey().PublicKey, crypto.SHA256, sum[:], signature) == nil &&
+			json.Unmarshal(must(base64URL.DecodeString(parts[1])), &said) == nil && said.Audience == "sigstore" && said.Issuer == s.URL {
 			return said, nil
 		}
 	}
