@@ -47,6 +47,15 @@ func TestCosignAcceptsEachFormatOnEachDigest(t *testing.T) {
 	}
 }
 
+func TestThePrintedCosignLineReachesAPrivateRegistry(t *testing.T) {
+	t.Parallel()
+	shell, registry := signShell(t), testkit.NewRegistry(t, testkit.RegistryOptions{TLS: true})
+	shell.Must("everyarch", "keygen")
+	for _, flag := range []string{"--ca-file=" + registry.CAFile, "--insecure-registry=" + registry.Host} {
+		signRunPrinted(shell, shell.Must("everyarch", "publish", "oci:source:v1", "--to", registry.Host+"/app:v1", "--key", "cosign.key", flag), "cosign verify")
+	}
+}
+
 func TestKeysAndSignaturesOfCosignWork(t *testing.T) {
 	t.Parallel()
 	host := testkit.StartDockerRegistry(t)

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -46,11 +49,31 @@ func (a *app) verifyAdvice(signer *sign.Signer, ref store.Ref) []string {
 	}
 	ref.Tag = ""
 	if ref.Kind == store.Registry {
-		return []string{shellLine(append(cosign, ref.String()))}
+		return []string{shellLine(slices.Concat(cosign, a.cosignRegistryFlags(ref), []string{ref.String()}))}
 	}
 	// cosign cannot read a layout that it did not write.
 	inRegistry := store.Ref{Repository: "HOST/REPO", Digest: ref.Digest}
 	return []string{shellLine(append(own, ref.String())), "# once it is published: " + shellLine(append(cosign, inRegistry.String()))}
+}
+
+// cosignRegistryFlags lets cosign reach the registry as everyarch did.
+func (a *app) cosignRegistryFlags(ref store.Ref) (flags []string) {
+	host, _, _ := strings.Cut(ref.Repository, "/")
+	name := (&url.URL{Host: host}).Hostname()
+	address, _ := netip.ParseAddr(name)
+	insecure := config.InsecureRegistries.In(a.config)
+	switch {
+	case slices.Contains(insecure, host) || slices.Contains(insecure, name):
+		return []string{"--allow-http-registry", "--allow-insecure-registry"}
+	case address.IsLoopback() && name != "127.0.0.1" && name != "::1":
+		// cosign knows the usual names for loopback itself.
+		flags = []string{"--allow-http-registry"}
+	}
+	// That flag replaces the system's roots, and takes one file.
+	if files := config.CAFiles.In(a.config); len(files) == 1 {
+		flags = append(flags, "--registry-cacert", files[0])
+	}
+	return flags
 }
 
 // publicKeyPlace returns where the public key is: in the KMS, beside the private key, or in a file that it writes.

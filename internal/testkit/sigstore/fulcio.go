@@ -32,10 +32,6 @@ func newAuthority(key *ecdsa.PrivateKey) *x509.Certificate {
 }
 
 func (s *Services) serveCertificate(w http.ResponseWriter, r *http.Request) error {
-	said, err := s.authenticate(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	if err != nil {
-		return err
-	}
 	var request struct {
 		PublicKeyRequest struct {
 			PublicKey         struct{ Content string }
@@ -45,16 +41,45 @@ func (s *Services) serveCertificate(w http.ResponseWriter, r *http.Request) erro
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		return err
 	}
-	parsed, _ := cryptoutils.UnmarshalPEMToPublicKey([]byte(request.PublicKeyRequest.PublicKey.Content))
-	key, ok := parsed.(*ecdsa.PublicKey)
-	if !ok || !signedBy(key, []byte(said.Subject), request.PublicKeyRequest.ProofOfPossession) {
-		return errors.New("the signature supplied in the request could not be verified")
+	chain, err := s.certify(r, []byte(request.PublicKeyRequest.PublicKey.Content), request.PublicKeyRequest.ProofOfPossession)
+	if err != nil {
+		return err
 	}
-	var chain []string
+	return json.NewEncoder(w).Encode(map[string]map[string]map[string][]string{"signedCertificateEmbeddedSct": {"chain": {"certificates": chain}}})
+}
+
+// serveOldCertificate is the API that cosign 2 calls.
+func (s *Services) serveOldCertificate(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		PublicKey          struct{ Content []byte }
+		SignedEmailAddress []byte
+	}
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		return err
+	}
+	chain, err := s.certify(r, request.PublicKey.Content, request.SignedEmailAddress)
+	if err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusCreated)
+	_, err = w.Write([]byte(strings.Join(chain, "")))
+	return err
+}
+
+func (s *Services) certify(r *http.Request, keyPEM, proof []byte) (chain []string, err error) {
+	said, err := s.authenticate(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if err != nil {
+		return nil, err
+	}
+	parsed, _ := cryptoutils.UnmarshalPEMToPublicKey(keyPEM)
+	key, ok := parsed.(*ecdsa.PublicKey)
+	if !ok || !signedBy(key, []byte(said.Subject), proof) {
+		return nil, errors.New("the signature supplied in the request could not be verified")
+	}
 	for _, der := range [][]byte{s.issue(said, key), s.authority.Raw} {
 		chain = append(chain, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	}
-	return json.NewEncoder(w).Encode(map[string]map[string]map[string][]string{"signedCertificateEmbeddedSct": {"chain": {"certificates": chain}}})
+	return chain, nil
 }
 
 // issue returns a certificate that holds the certificate log's timestamp for it.

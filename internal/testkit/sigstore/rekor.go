@@ -43,6 +43,7 @@ func (s *Services) serveNewEntry(w http.ResponseWriter, r *http.Request) error {
 	leaf := rfc6962.DefaultHasher.HashLeaf(body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	w.Header().Set("ETag", hex.EncodeToString(leaf))
 	w.Header().Set("Location", "/api/v1/log/entries/"+hex.EncodeToString(leaf))
 	if s.find(hex.EncodeToString(leaf)) >= 0 {
 		w.WriteHeader(http.StatusConflict)

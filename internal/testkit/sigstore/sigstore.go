@@ -53,6 +53,7 @@ func Start(t testing.TB) *Services {
 	mux := http.NewServeMux()
 	mux.Handle("GET /token", answer(s.serveToken))
 	mux.Handle("POST /api/v2/signingCert", answer(s.serveCertificate))
+	mux.Handle("POST /api/v1/signingCert", answer(s.serveOldCertificate))
 	mux.Handle("POST /api/v1/log/entries", answer(s.serveNewEntry))
 	mux.Handle("GET /api/v1/log/entries/{uuid}", answer(s.serveEntry))
 	server := httptest.NewServer(mux)
