@@ -12,6 +12,8 @@ type Signer struct {
 	name   string
 	method method
 	log    *Log
+	// unasked marks the development key, which signs without the user's choosing it.
+	unasked bool
 }
 
 // method is a way to sign: a key file, a KMS key, or a CI job's identity.
@@ -27,7 +29,7 @@ type method interface {
 func (s *Signer) String() string { return s.name }
 
 // WithLog returns a signer that also records each signature in a transparency log.
-func (s *Signer) WithLog(log *Log) *Signer { return &Signer{s.name, s.method, log} }
+func (s *Signer) WithLog(log *Log) *Signer { return &Signer{name: s.name, method: s.method, log: log} }
 
 // Logs reports whether signatures go to a transparency log.
 func (s *Signer) Logs() bool { return s.log != nil }
