@@ -168,6 +168,11 @@ func TestFollowsACopiedProgram(t *testing.T) {
 		w.expect(pod("image: R/app:1, command: [/in/run], volumeMounts: [{name: v, mountPath: /in}]",
 			"initContainers: [{name: i, image: R/util:1, command: ["+command+"], volumeMounts: [{name: v, mountPath: /out}]}]"), want...)
 	}
+	w.Put("bundle:1", testkit.Image{Platform: platform.Linux("amd64"), Config: v1.Config{Labels: map[string]string{olm.BundleLabel: "registry+v1"}}}.Bare())
+	for source, want := range map[string][]string{"good": nil, "amd": {"4 error wrong-arch /util/cpb"}} {
+		w.expect(pod("image: R/bundle:1, command: [/util/cpb], volumeMounts: [{name: v, mountPath: /util}]",
+			"initContainers: [{name: i, image: R/util:1, command: [cp, /src/"+source+", /util/cpb], volumeMounts: [{name: v, mountPath: /util}]}]"), want...)
+	}
 	w.expect(pod("image: R/app:1, command: [/in/amd], volumeMounts: [{name: v, mountPath: /in, subPath: src}]",
 		"initContainers: [{name: i, image: R/util:1, command: [cp, -r, /src, /out], volumeMounts: [{name: v, mountPath: /out}]}]"), "4 error wrong-arch /in/amd")
 }
@@ -208,7 +213,7 @@ func TestOneUnreachableImageHidesNothing(t *testing.T) {
 	w := newWorld(t)
 	text := pod("image: R/absent:1") + "---\n" + pod("image: R/amd:1")
 	w.expect(text, "unreadable absent:1", "10 error platform-missing")
-	w.Checker.Skip = []string{"*/absent", "*/amd:1"}
+	w.Checker = check.Checker{Stores: w.Stores, Indexer: w.Indexer, Skip: []string{"*/absent", "*/amd:1"}}
 	if report := w.expect(text); !report.OK || report.Images[0].Skipped == "" {
 		t.Errorf("got %+v", report)
 	}

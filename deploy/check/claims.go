@@ -16,7 +16,7 @@ func (r *run) falseClaims() (findings []finding.Finding) {
 	for _, s := range r.subjects {
 		for _, u := range s.uses {
 			for _, claim := range r.claims[u.Object] {
-				if u.Role != manifest.Runs || !slices.Contains(u.platforms, claim.Platform) || !s.lacks(claim) || slices.Contains(lacking[claim], s.reference) {
+				if u.Role != manifest.Runs || !slices.Contains(u.platforms, claim.Platform) || !r.lacks(s, claim) || slices.Contains(lacking[claim], s.reference) {
 					continue
 				}
 				if lacking[claim] = append(lacking[claim], s.reference); len(lacking[claim]) == 1 {
@@ -41,9 +41,10 @@ func (r *run) falseClaims() (findings []finding.Finding) {
 }
 
 // lacks leaves out a gap that is ignored, so that one entry is enough for one cause.
-func (s *subject) lacks(claim olm.Claim) bool {
+func (r *run) lacks(s *subject, claim olm.Claim) bool {
 	return slices.ContainsFunc(s.report.Findings, func(f finding.Finding) bool {
-		return isGap(f) && f.Platform == claim.Platform && f.Severity == finding.Error
+		return isGap(f) && f.Platform == claim.Platform && f.Severity == finding.Error &&
+			!slices.ContainsFunc(r.Judgement.Ignore, func(ignore finding.Ignore) bool { return ignore.Matches(f) })
 	})
 }
 

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -26,7 +25,29 @@ type judge struct {
 
 // starts judges each use itself, so that a finding has the line of its container. The verifier
 // gets one process with no command, which tells it what PATH and mounts to look through.
-func (r *run) starts(ctx context.Context, s *subject, target verify.Target) ([]program.Process, []finding.Finding, error) {
+func (r *run) starts(ctx context.Context, s *subject, target verify.Target) (_ []program.Process, findings []finding.Finding, err error) {
+	if s.image.Root.MediaType.IsIndex() || !isData(target.Child.Config.Config) {
+		return r.startsOn(ctx, s, target)
+	}
+	// Every node pulls the one manifest of a bundle, and may run a program that was copied in.
+	for _, target.Platform = range s.platforms() {
+		_, more, err := r.startsOn(ctx, s, target)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, f := range more {
+			f.Platform = target.Platform
+			findings = append(findings, f)
+		}
+	}
+	return nil, findings, nil
+}
+
+func isData(config v1.Config) bool {
+	return len(config.Entrypoint)+len(config.Cmd) == 0 && config.Labels[olm.BundleLabel]+config.Labels[olm.CatalogLabel] != ""
+}
+
+func (r *run) startsOn(ctx context.Context, s *subject, target verify.Target) ([]program.Process, []finding.Finding, error) {
 	j := &judge{run: r, target: target, config: target.Child.Config.Config}
 	deployed := s.first(func(u *use) bool { return u.Container != nil }) != nil
 	var surveyed []program.Process
@@ -96,7 +117,7 @@ func (j *judge) add(source finding.Source, findings ...finding.Finding) {
 func (j *judge) own(ctx context.Context, u *use) {
 	process := program.FromConfig(j.config)
 	process.OpenEnv = true
-	if len(process.Args) == 0 && j.config.Labels[olm.BundleLabel]+j.config.Labels[olm.CatalogLabel] == "" {
+	if len(process.Args) == 0 && !isData(j.config) {
 		j.add(u.Source, finding.Finding{Severity: finding.Note, Rule: finding.NoCommand, Message: "the image has no ENTRYPOINT or CMD, so there is no start to follow"})
 	}
 	j.add(u.Source, j.check(ctx, process)...)
@@ -161,86 +182,4 @@ func (j *judge) container(ctx context.Context, u *use) program.Process {
 		}
 	}
 	return process
-}
-
-// nameOf is the same for the replicas of a container.
-func nameOf(c *manifest.Container) string {
-	owner := strings.TrimSuffix(c.Pod.Object.Text("metadata", "generateName"), "-")
-	if owner == "" {
-		owner = c.Pod.Name
-	}
-	if owner == "" || owner == c.Name {
-		return "container " + c.Name
-	}
-	return "container " + c.Name + " of " + owner
-}
-
-func masked(texts []string) (result []string) {
-	for _, text := range texts {
-		result = append(result, manifest.Mask(text, program.Unknown))
-	}
-	return result
-}
-
-// processOf applies a container to its image's config, as the kubelet and the runtime do.
-func processOf(c *manifest.Container, config v1.Config) program.Process {
-	if c.Command != nil {
-		config.Entrypoint, config.Cmd = masked(c.Command), nil
-	}
-	if c.Args != nil {
-		config.Cmd = masked(c.Args)
-	}
-	// Every mount is known, so a VOLUME invites nothing.
-	config.Volumes = nil
-	process := program.FromConfig(config)
-	process.OpenEnv = c.OpenEnv
-	for _, variable := range c.Env {
-		process.Env = append(process.Env, variable.Name+"="+manifest.Mask(variable.Value, program.Unknown))
-	}
-	if c.WorkingDir != "" {
-		process.Dir = manifest.Mask(c.WorkingDir, program.Unknown)
-	}
-	if c.User != "" {
-		process.User = c.User
-	}
-	if user, _, _ := strings.Cut(process.User, ":"); c.Group != "" {
-		process.User = user + ":" + c.Group
-	}
-	process.User = manifest.Mask(process.User, program.Unknown)
-	for _, group := range c.Groups {
-		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
-			process.Groups = append(process.Groups, uint32(id))
-		}
-	}
-	if process.Capabilities = (&program.Capabilities{Add: c.AddCapabilities, Drop: c.DropCapabilities}); c.Privileged {
-		process.Capabilities = &program.Capabilities{Add: []string{"ALL"}}
-	}
-	for _, mount := range c.Mounts {
-		process.Mounts = append(process.Mounts, program.Mount{Path: mount.Path})
-	}
-	return process
-}
-
-// refusedUser follows the kubelet's check of runAsNonRoot, which does not look names up.
-func refusedUser(c *manifest.Container, imageUser string) (f finding.Finding, found bool) {
-	user, _, _ := strings.Cut(imageUser, ":")
-	uid, err := strconv.ParseInt(user, 10, 64)
-	var reason string
-	switch {
-	case !c.RunAsNonRoot || c.User != "" && c.User != "0":
-		return f, false
-	case c.User == "0":
-		reason = "runAsUser is 0"
-	case user == "" || err == nil && uid == 0:
-		reason = "the image runs as root"
-	case err != nil:
-		reason = fmt.Sprintf("the image's user %q is a name, which the kubelet cannot tell from root", user)
-	default:
-		return f, false
-	}
-	return finding.Finding{
-		Severity: finding.Error, Rule: finding.RunAsNonRoot, Source: new(c.Node.Get("image").Source()),
-		Message: fmt.Sprintf("%s has runAsNonRoot, and %s", nameOf(c), reason),
-		Hint:    "set runAsUser to a number other than 0, or give the image a numeric USER",
-	}, true
 }

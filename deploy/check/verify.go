@@ -68,8 +68,11 @@ func (r *run) weigh(s *subject, f *finding.Finding) {
 	blamed := cmp.Or(s.first(applies), s.uses[0])
 	if f.Source == nil && helper != nil && (!isGap(*f) || blamed.Container == nil) {
 		blamed = helper
-		if f.Severity == finding.Error {
-			f.Hint = joinHints(f.Hint, olm.Advice(helper.Image))
+		// The usual advice for a gap is to keep the Pod off those nodes, which OLM does not allow.
+		if advice := olm.Advice(helper.Image); f.Rule == finding.PlatformMissing || f.Hint == "" {
+			f.Hint = advice
+		} else if f.Severity == finding.Error {
+			f.Hint += "; " + advice
 		}
 	}
 	f.Source = cmp.Or(f.Source, &blamed.Source)
@@ -85,13 +88,6 @@ func (r *run) weigh(s *subject, f *finding.Finding) {
 	case s.only(manifest.Mentioned):
 		f.Severity, f.Message, s.excused = finding.Warning, f.Message+" ("+whyExcused(blamed)+")", true
 	}
-}
-
-func joinHints(first, second string) string {
-	if first == "" {
-		return second
-	}
-	return first + "; " + second
 }
 
 // runsOn reports whether the use needs a platform, or would pull an image's entry for it.

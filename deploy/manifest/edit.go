@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -101,7 +102,7 @@ func (e *Editor) Result(file *File) (content []byte, changed bool, err error) {
 	text, done := make([]byte, 0, len(file.text)), 0
 	for _, s := range splices {
 		if s.start < done {
-			return nil, false, file.errorAt(s.start, fmt.Errorf("two changes overlap; make them by hand"))
+			return nil, false, file.errorAt(s.start, errors.New("two changes overlap; make them by hand"))
 		}
 		text, done = append(append(text, file.text[done:s.start]...), s.text...), s.end
 	}
@@ -140,9 +141,10 @@ func (n *Node) restyled(text string) string {
 
 // withParts returns the scalar as written, with parts of its value replaced.
 func (n *Node) withParts(parts map[int]part) string {
-	raw, written := string(n.raw()), map[int]part{}
-	for offset, p := range parts {
-		at := n.writtenAt(offset, p.old)
+	raw, written, locator := string(n.raw()), map[int]part{}, n.locator()
+	for _, offset := range slices.Sorted(maps.Keys(parts)) {
+		p := parts[offset]
+		at := locator.find(offset, p.old)
 		if at < 0 {
 			return quoted(replaceParts(n.text, parts))
 		}
@@ -160,21 +162,4 @@ func replaceParts(text string, parts map[int]part) string {
 		done = at + len(parts[at].old)
 	}
 	return out.String() + text[done:]
-}
-
-// writtenAt returns where a word at an offset of the scalar's value is in its written form,
-// or -1 if escapes hide it.
-func (n *Node) writtenAt(offset int, word string) int {
-	raw := n.raw()
-	if bytes.Count(raw, []byte(word)) != strings.Count(n.text, word) {
-		return -1
-	}
-	at := 0
-	for range strings.Count(n.text[:offset], word) {
-		at += bytes.Index(raw[at:], []byte(word)) + len(word)
-	}
-	if next := bytes.Index(raw[at:], []byte(word)); next >= 0 {
-		return at + next
-	}
-	return -1
 }

@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"bytes"
-	"cmp"
 	"strings"
 
 	"github.com/everyarch/everyarch/images/finding"
@@ -70,18 +68,8 @@ type Image struct {
 // ImageAt returns the image that a scalar holds, with nothing else.
 func ImageAt(object, n *Node, via Via, name string, role Role) Image {
 	reference := strings.TrimSpace(n.text)
-	return imageWithin(object, n, reference, strings.Index(n.text, reference), Image{Via: via, Name: name, Role: role})
-}
-
-// imageWithin completes an image whose reference is at an offset of a scalar, or made from it if that is -1.
-func imageWithin(object, n *Node, reference string, offset int, image Image) Image {
-	image.Object, image.Reference, image.Source = object, reference, n.Source()
-	if offset < 0 {
-		return image
+	return Image{
+		Reference: reference, Source: n.Source(), Via: via, Name: name, Role: role, Object: object,
+		node: n, offset: strings.Index(n.text, reference),
 	}
-	image.node, image.offset = n, offset
-	if written := cmp.Or(n.anchor, n); bytes.IndexByte(written.raw(), '\n') >= 0 {
-		image.Source = written.sourceBelow(bytes.Count(written.raw()[:max(0, written.writtenAt(offset, reference))], []byte("\n")))
-	}
-	return image
 }

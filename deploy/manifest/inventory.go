@@ -143,7 +143,7 @@ func (inv *Inventory) scanParts(object, n *Node, key string) {
 	}
 	parts := slices.DeleteFunc([]string{n.Text("registry"), cmp.Or(n.Text("repository"), n.Text("repo")), n.Text("image")}, func(part string) bool { return part == "" })
 	if reference := strings.Join(parts, "/") + version; version != "" && isImage(reference, namesImage) {
-		inv.Images = append(inv.Images, imageWithin(object, n, reference, -1, Image{Via: ViaField, Name: key}))
+		inv.Images = append(inv.Images, Image{Reference: reference, Source: n.Source(), Via: ViaField, Name: key, Object: object})
 	}
 }
 
@@ -170,17 +170,20 @@ func (inv *Inventory) scanArguments(object *Node, written []*Node, expanded []st
 
 // mention adds the images in value, which is n's text or made from it.
 func (inv *Inventory) mention(object, n *Node, value string, via Via, name string) {
-	written := map[string]bool{}
+	written, locator := map[string]bool{}, n.locator()
 	for offset, reference := range imagesIn(n.text, name) {
 		written[reference] = true
-		inv.Images = append(inv.Images, imageWithin(object, n, reference, offset, Image{Via: via, Name: name}))
+		locator.find(offset, reference)
+		inv.Images = append(inv.Images, Image{
+			Reference: reference, Source: n.sourceBelow(locator.lines), Via: via, Name: name, Object: object, node: n, offset: offset,
+		})
 	}
 	if value == n.text {
 		return
 	}
 	for _, reference := range imagesIn(value, name) {
 		if !written[reference] {
-			inv.Images = append(inv.Images, imageWithin(object, n, reference, -1, Image{Via: via, Name: name}))
+			inv.Images = append(inv.Images, Image{Reference: reference, Source: n.Source(), Via: via, Name: name, Object: object})
 		}
 	}
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -111,4 +112,43 @@ func endOfWords(text []byte, at int, value string) int {
 		at = min(at+len(word), len(text))
 	}
 	return at
+}
+
+// locator finds words of a scalar's value in its written form, each after the one before.
+type locator struct {
+	value string
+	raw   []byte
+	// valueAt and rawAt are past the last word, and lines counts the line breaks before it.
+	valueAt, rawAt, lines int
+}
+
+// hidingEscape matches the escapes that can stand for part of a reference.
+var hidingEscape = regexp.MustCompile(`\\([/xU\r\n]|u00(2[d-fD-F]|3[0-9aA]|[4-7]))`)
+
+func (n *Node) locator() *locator {
+	l := &locator{value: n.text, raw: n.raw()}
+	switch {
+	case len(l.raw) == 0:
+	case l.raw[0] == '|' || l.raw[0] == '>':
+		l.rawAt = lineEnd(l.raw, 0)
+	case l.raw[0] == '"' && bytes.IndexByte(l.raw, '\\') >= 0 && hidingEscape.Match(l.raw):
+		l.raw = nil
+	}
+	return l
+}
+
+// find returns where the word at an offset of the value is written, or -1 if escapes hide it.
+func (l *locator) find(offset int, word string) int {
+	from := l.rawAt
+	for range strings.Count(l.value[l.valueAt:offset], word) + 1 {
+		next := bytes.Index(l.raw[min(l.rawAt, len(l.raw)):], []byte(word))
+		if next < 0 {
+			l.raw, l.valueAt = nil, offset+len(word)
+			return -1
+		}
+		l.rawAt += next + len(word)
+	}
+	l.valueAt = offset + len(word)
+	l.lines += bytes.Count(l.raw[from:l.rawAt], []byte("\n"))
+	return l.rawAt - len(word)
 }

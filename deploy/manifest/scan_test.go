@@ -175,6 +175,16 @@ func TestRefusesRunawayAliases(t *testing.T) {
 	}
 }
 
+func BenchmarkLongValue(b *testing.B) {
+	text := "kind: ConfigMap\ndata:\n  images: |\n"
+	for i := range 5000 {
+		text += fmt.Sprintf("    image: r.io/app:%d\n", i)
+	}
+	for b.Loop() {
+		scan(b, text)
+	}
+}
+
 func TestLoadsADirectory(t *testing.T) {
 	shell := testkit.NewShell(t)
 	for _, name := range []string{"a.yaml", "b/c.JSON", "b/notes.txt", ".git/d.yaml", "b/objects/e.yaml", "b/objects/keep.yaml"} {

@@ -1,9 +1,8 @@
 package olm
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,19 +14,29 @@ import (
 // BaseDir is where operator-sdk keeps the ClusterServiceVersion that a bundle's is generated from.
 const BaseDir = "config/manifests/bases"
 
-// FindBase looks for the base of csv in BaseDir, below the directory of its file or one above it,
-// as far as the repository's root. It returns nil if there is none.
+// FindBase looks for the base of csv in the BaseDir of the project that holds its file, or else of
+// the one that holds the working directory. It returns nil if there is none.
 func FindBase(csv *manifest.Node) (*manifest.Node, error) {
-	for dir := filepath.Dir(csv.Source().File); ; dir = filepath.Join(dir, "..") {
-		files, err := manifest.Load([]string{filepath.Join(dir, BaseDir)}, nil)
-		if err == nil {
-			return pickBase(csv, files)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+	dir := cmp.Or(baseDirAbove(filepath.Dir(csv.Source().File)), baseDirAbove("."))
+	if dir == "" {
+		return nil, nil
+	}
+	files, err := manifest.Load([]string{dir}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return pickBase(csv, files)
+}
+
+// baseDirAbove looks no further than a repository's root.
+func baseDirAbove(dir string) string {
+	for ; ; dir = filepath.Join(dir, "..") {
+		if info, err := os.Stat(filepath.Join(dir, BaseDir)); err == nil && info.IsDir() {
+			return filepath.Join(dir, BaseDir)
 		}
 		absolute, err := filepath.Abs(dir)
 		if _, gitErr := os.Lstat(filepath.Join(dir, ".git")); err != nil || gitErr == nil || absolute == filepath.Dir(absolute) {
-			return nil, err
+			return ""
 		}
 	}
 }

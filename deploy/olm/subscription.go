@@ -29,10 +29,11 @@ type Puller interface {
 	Pull(ctx context.Context, reference, label, fallback string) (Tree, error)
 }
 
+// The labels that mark catalogs and bundles. The first, and bundleDirLabel, name a directory.
 const (
-	// CatalogLabel and BundleLabel name the directories that hold a catalog's and a bundle's manifests.
-	CatalogLabel = "operators.operatorframework.io.index.configs.v1"
-	BundleLabel  = "operators.operatorframework.io.bundle.manifests.v1"
+	CatalogLabel   = "operators.operatorframework.io.index.configs.v1"
+	BundleLabel    = "operators.operatorframework.io.bundle.mediatype.v1"
+	bundleDirLabel = "operators.operatorframework.io.bundle.manifests.v1"
 )
 
 // Other projects have a kind of this name.
@@ -125,7 +126,7 @@ func (s Subscription) objectsAbout(tree Tree, pkg string) (objects []*manifest.N
 }
 
 func (s Subscription) pullCSV(ctx context.Context, puller Puller, reference string) (*manifest.File, error) {
-	tree, err := puller.Pull(ctx, reference, BundleLabel, "/manifests")
+	tree, err := puller.Pull(ctx, reference, bundleDirLabel, "/manifests")
 	if err != nil {
 		return nil, err
 	}
