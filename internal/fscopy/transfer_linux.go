@@ -36,11 +36,13 @@ func retry(call func() (int, error)) (int, error) {
 
 // transfer copies a file's content in the cheapest way that both file systems have.
 func transfer(to, from handle, info fs.FileInfo) error {
+	if !info.Mode().IsRegular() {
+		return stream(to, from, math.MaxInt64, 0)
+	}
 	size := info.Size()
 	var destination unix.Stat_t
-	if !info.Mode().IsRegular() || size < bufferSize ||
-		unix.Fstat(int(to), &destination) != nil || destination.Mode&unix.S_IFMT != unix.S_IFREG {
-		return stream(to, from, math.MaxInt64)
+	if size < bufferSize || unix.Fstat(int(to), &destination) != nil || destination.Mode&unix.S_IFMT != unix.S_IFREG {
+		return stream(to, from, math.MaxInt64, size)
 	}
 	if unix.IoctlFileClone(int(to), int(from)) == nil {
 		return nil
@@ -86,7 +88,7 @@ func transferSparse(to, from handle, size int64) error {
 func splice(to, from handle, limit int64) error {
 	var pipe [2]int
 	if unix.Pipe2(pipe[:], unix.O_CLOEXEC) != nil {
-		return stream(to, from, limit)
+		return stream(to, from, limit, 0)
 	}
 	defer unix.Close(pipe[0])
 	defer unix.Close(pipe[1])
@@ -108,10 +110,11 @@ func splice(to, from handle, limit int64) error {
 		}
 		held, limit = held-written, limit-written
 	}
-	return stream(to, from, limit)
+	return stream(to, from, limit, 0)
 }
 
-func stream(to, from handle, limit int64) error {
+// stream copies up to limit bytes. A short read of exactly size bytes is the whole file, which saves asking again.
+func stream(to, from handle, limit, size int64) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	for limit > 0 {
@@ -119,7 +122,9 @@ func stream(to, from handle, limit int64) error {
 		if err != nil || n == 0 {
 			return err
 		}
-		limit -= int64(n)
+		if limit -= int64(n); int64(n) == size && n < bufferSize {
+			limit = 0
+		}
 		for rest := buffer[:n]; len(rest) > 0; rest = rest[n:] {
 			if n, err = retry(func() (int, error) { return unix.Write(int(to), rest) }); err != nil {
 				return err
