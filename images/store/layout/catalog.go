@@ -81,7 +81,15 @@ func (c *catalog) named(tag string) []v1.Descriptor {
 	})
 }
 
-// set points a tag at a manifest, in place. The empty tag adds an entry without a name.
+// setOnly makes desc the image that a reference without a tag names, in place of a nameless one that it named before.
+func (c *catalog) setOnly(desc v1.Descriptor) {
+	if images := c.where(func(entry v1.Descriptor) bool { return !isAttachment(entry) }); len(images) == 1 && nameOf(images[0]) == "" {
+		c.entries = c.where(isAttachment)
+	}
+	c.set("", desc)
+}
+
+// set points a tag at a manifest, in place. The empty tag lists it without a name, unless it is listed.
 func (c *catalog) set(tag string, desc v1.Descriptor) {
 	entry := entryFor(tag, desc)
 	if tag == "" {

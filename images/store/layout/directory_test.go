@@ -124,6 +124,22 @@ func TestParallelWritersLoseNothing(t *testing.T) {
 	}
 }
 
+func TestAReferenceWithoutATagMovesLikeOne(t *testing.T) {
+	t.Parallel()
+	first, second := testkit.Healthy("amd64").Bare(), testkit.Healthy("arm64").Bare()
+	for _, kind := range []string{"oci:", "oci-archive:", "docker-archive:"} {
+		place := testkit.Put(t, kind+filepath.Join(t.TempDir(), "out"), first)
+		if got := testkit.Find(t, testkit.Put(t, place, second)).Root.Digest; got != second.Root.Digest {
+			t.Errorf("%s names %s, want %s", place, got, second.Root.Digest)
+		}
+		tagged := testkit.Put(t, kind+filepath.Join(t.TempDir(), "out")+":kept", first)
+		testkit.Put(t, strings.TrimSuffix(tagged, ":kept"), second)
+		if got := testkit.Find(t, tagged).Root.Digest; got != first.Root.Digest {
+			t.Errorf("%s names %s, want %s", tagged, got, first.Root.Digest)
+		}
+	}
+}
+
 func TestADamagedBlobIsSeenAndReplaced(t *testing.T) {
 	t.Parallel()
 	dir, image := t.TempDir(), testkit.Healthy("amd64").Bare()

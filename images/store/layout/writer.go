@@ -86,7 +86,11 @@ func (w *writer) Tag(ctx context.Context, tag string, desc v1.Descriptor, manife
 		return err
 	}
 	return w.failed(w.files.update(ctx, func(_ context.Context, index *catalog) error {
-		index.set(tag, desc)
+		if tag == "" {
+			index.setOnly(desc)
+		} else {
+			index.set(tag, desc)
+		}
 		return nil
 	}))
 }
