@@ -173,8 +173,9 @@ func AnyOf(platforms []platform.Platform) (machines []Machine) {
 // Machines reads the output of `kubectl get nodes`, as JSON or YAML.
 func Machines(file *File) (machines []Machine, err error) {
 	for _, node := range file.Objects() {
-		if kind := node.Text("kind"); kind != "Node" && (kind != "" || node.Get("metadata") == nil) {
-			continue
+		// The API server leaves the kind out of a NodeList's items.
+		if kind := node.Text("kind"); kind != "Node" && kind != "" {
+			return nil, node.Errorf("the kind is %q, not Node; use the output of `kubectl get nodes -o json`", kind)
 		}
 		labels := map[string]string{nameField: node.Text("metadata", "name")}
 		for _, pair := range node.Pairs("metadata", "labels") {

@@ -38,3 +38,11 @@ func TestPlacementNarrowsPlatforms(t *testing.T) {
 		}
 	}
 }
+
+func TestNoNodeIsPassedOver(t *testing.T) {
+	for _, text := range []string{"", "kind: Pod", "[{kind: node}]", "{kind: Node, metadata: {name: a}}"} {
+		if machines, err := manifest.Machines(parse(t, text)); err == nil {
+			t.Errorf("%q gave %v", text, machines)
+		}
+	}
+}

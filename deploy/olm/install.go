@@ -129,7 +129,7 @@ func (s *Survey) addInstall(install *Install) {
 		}
 		given := findFlag(operator, h.flag)
 		if given != nil {
-			image.Reference, image.Via, image.Source = given.value, manifest.ViaFlag, given.node.Source()
+			image.Reference, image.Via, image.Source = manifest.Spell(given.value), manifest.ViaFlag, given.node.Source()
 		} else if install.Version == "" && h.role == manifest.OLMOpm {
 			s.Findings = append(s.Findings, unknownVersion(image))
 		}
