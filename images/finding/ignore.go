@@ -38,8 +38,12 @@ func Match(pattern, text string) bool {
 
 // MatchImage is Match for references: a pattern without a tag or digest matches every one.
 func MatchImage(pattern, ref string) bool {
-	return Match(pattern, ref) || Match(pattern+"@*", ref) ||
-		Match(pattern+":*", ref) && !strings.Contains(ref[strings.LastIndex(ref, ":"):], "/")
+	tagged, _, _ := strings.Cut(ref, "@")
+	repository := tagged
+	if colon := strings.LastIndex(tagged, ":"); colon > strings.LastIndex(tagged, "/") {
+		repository = tagged[:colon]
+	}
+	return Match(pattern, ref) || Match(pattern, tagged) || Match(pattern, repository)
 }
 
 // Matches reports whether the entry accepts a finding.

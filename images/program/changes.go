@@ -69,6 +69,7 @@ func (ch *changes) mount(fs *rootfs.FS, process Process) {
 }
 
 func (ch *changes) replace(name string) {
+	delete(ch.supplied, name)
 	ch.replaced.add(name)
 	ch.makeDirs(path.Dir(name))
 }

@@ -1,6 +1,8 @@
 package program
 
 import (
+	"errors"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -95,14 +97,27 @@ func (c *container) copied(l launch, name string, operands, options []string) {
 	case !shell.Known(target) || !path.IsAbs(target) && !shell.Known(l.Dir):
 		c.changes.mayHaveMade(c.realPath(l, target, true))
 	case err != nil || trace.Node.Kind != layer.Dir:
-		c.changes.replace(c.realPath(l, target, name == "cp"))
+		c.copyFile(l, name, sources[0], c.realPath(l, target, name == "cp"))
 	default:
 		for _, source := range sources {
 			if base := path.Base(source); shell.Known(base) && base != "." {
-				c.changes.replace(path.Join(trace.Path, base))
+				c.copyFile(l, name, source, path.Join(trace.Path, base))
 			} else {
 				c.changes.mayHaveMade(trace.Path)
 			}
 		}
+	}
+}
+
+// copyFile keeps track of a program that is copied to a new place, so that the chain can be followed there.
+func (c *container) copyFile(l launch, command, source, target string) {
+	original, err := c.open(l, source, read)
+	_, targetErr := c.lookup(launch{user: superuser}, target)
+	c.changes.replace(target)
+	// An existing file keeps its mode, and install's comes from its options.
+	if err == nil && errors.Is(targetErr, fs.ErrNotExist) && command == "cp" && !l.Maybe && !l.user.unknown {
+		duplicate := *original.Node
+		duplicate.UID, duplicate.GID = l.user.uid, l.user.groups[0]
+		c.changes.supplied[target] = &duplicate
 	}
 }

@@ -53,7 +53,9 @@ func (c *container) search(l launch, name string, access uint16) (file, error) {
 		case err == nil:
 			return found, nil
 		case errors.Is(err, rootfs.ErrMounted):
-			rank = 4
+			if rank = 4; !shell.Known(dir) {
+				found.name = name
+			}
 		case errors.Is(err, fs.ErrPermission):
 			// A closed directory matters only if the command is in it.
 			if _, err := c.lookup(launch{Command: l.Command, user: superuser}, found.name); err == nil {

@@ -95,17 +95,24 @@ func (m *merger) add(node *Node) error {
 		}
 		m.lastPath, m.lastDir = parent, dir
 	}
+	old := m.lastDir.children[name]
+	if old != nil && old.Layer == m.layer && old.Path == node.Path {
+		m.layer.Repeats = node.Path
+	}
 	switch node.Kind {
 	case layer.HardLink:
 		target, err := m.fs.Lstat(node.Link)
 		if err != nil || target.Kind == layer.Dir {
 			return fmt.Errorf("%w: %s is a hard link to %s, which is not a file of the image", layer.ErrMalformed, node.Path, node.Link)
 		}
+		if target.Layer != m.layer {
+			m.layer.LinksDown = node.Path
+		}
 		// Unpacking applies the link's header to the file that both names share.
 		target.Mode, target.UID, target.GID = node.Mode, node.UID, node.GID
 		*node = *target
 	case layer.Dir:
-		if old := m.lastDir.children[name]; old != nil {
+		if old != nil {
 			node.children = old.children
 		}
 	}

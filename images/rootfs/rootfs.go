@@ -30,6 +30,10 @@ type Layer struct {
 	Store   store.Reader
 	Indexer *layer.Indexer
 
+	// Merge sets these to a path that the layer lists twice, and to a hard link whose
+	// file is in a lower layer. Some runtimes refuse to unpack such a layer.
+	Repeats, LinksDown string
+
 	completing sync.Mutex
 	completed  map[int]*executable.Binary
 }

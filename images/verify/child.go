@@ -46,6 +46,9 @@ func (c *check) child(ctx context.Context, entry index.Entry) outcome {
 	}
 	o.findings = mismatch(child)
 	fs, err := rootfs.Load(ctx, c.indexer, c.image.Store, child)
+	if err == nil {
+		o.findings = append(o.findings, awkwardLayers(fs)...)
+	}
 	if err == nil && (!o.data || c.policy.Starts != nil) {
 		var findings []finding.Finding
 		findings, err = c.judge(ctx, Target{child.Platform, child, fs}, o.data)
@@ -110,6 +113,23 @@ func unreadable(o outcome, err error) outcome {
 		o.findings = append(o.findings, f)
 	}
 	return o
+}
+
+// awkwardLayers warns of layers that some runtimes unpack and others refuse.
+func awkwardLayers(fs *rootfs.FS) (findings []finding.Finding) {
+	for _, l := range fs.Layers {
+		f := finding.Finding{Severity: finding.Warning, Rule: finding.ContentCorrupt, Layer: l.Desc.Digest.String(), Step: l.Step, Hint: "make the layer from a directory, with tar or a Dockerfile"}
+		switch {
+		case l.Repeats != "":
+			f.Path, f.Message = l.Repeats, "the layer lists "+l.Repeats+" twice, which podman and CRI-O refuse to unpack"
+		case l.LinksDown != "":
+			f.Path, f.Message = l.LinksDown, l.LinksDown+" is a hard link to a file of a lower layer, which cannot be unpacked on overlayfs"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings
 }
 
 // mismatch compares what the index and the config say. Many builders leave the variant out of the config.

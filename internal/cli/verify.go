@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ var gateSettings = slices.Concat(
 type verifyMode struct {
 	// flag chooses the mode.
 	flag string
+	// noun names the rows of its report, where they are not images.
+	noun string
 	// setUp adds the mode's flags and settings to the command, and returns its work.
 	setUp func(a *app, cmd *cobra.Command) func(ctx context.Context) (finding.Report, error)
 }
@@ -58,9 +61,10 @@ The exit status is 0 if all is well, 1 for a finding, and 2 if something could n
 		if len(args) > 0 {
 			chosen = append(chosen, func(ctx context.Context) (finding.Report, error) { return a.verifyRefs(ctx, args) })
 		}
-		for flag, run := range work {
-			if cmd.Flags().Changed(flag) {
-				chosen = append(chosen, run)
+		noun := "image"
+		for _, mode := range verifyModes {
+			if cmd.Flags().Changed(mode.flag) {
+				chosen, noun = append(chosen, work[mode.flag]), cmp.Or(mode.noun, noun)
 			}
 		}
 		if len(chosen) != 1 {
@@ -71,7 +75,7 @@ The exit status is 0 if all is well, 1 for a finding, and 2 if something could n
 			return err
 		}
 		report.Conclude(a.judgement())
-		if err := a.printReport(report); err != nil {
+		if err := a.printReportOf(noun, report); err != nil {
 			return err
 		}
 		return verdict(report)

@@ -139,7 +139,7 @@ func (f ELF) header(segments []segment) []byte {
 	e.put(4, int(f.Flags))
 	e.put(2, headerSize, entrySize, len(segments), 0, 0, 0)
 	for _, s := range segments {
-		access, align := int(elf.PF_R|elf.PF_X), 4
+		access, align := int(elf.PF_R|elf.PF_W|elf.PF_X), 4
 		if s.kind == elf.PT_LOAD {
 			align = int(cmp.Or(f.Align, 0x10000))
 		}

@@ -84,10 +84,14 @@ func operands(args []string) []string {
 }
 
 func (r *runner) exec(args []string) Result {
-	if len(args) > 1 && args[0] == "-a" {
-		args = args[2:]
+	// Any other option fails as a command of that name would, as when CMD holds only flags.
+	for len(args) > 0 && slices.Contains([]string{"--", "-a", "-c", "-l", "-cl"}, args[0]) {
+		if args[0] == "-a" && len(args) > 1 {
+			args = args[1:]
+		}
+		args = args[1:]
 	}
-	if args = operands(args); len(args) == 0 {
+	if len(args) == 0 {
 		return Result{Status: Succeeds}
 	}
 	if args[0] == "" && r.assumed {
