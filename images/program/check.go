@@ -158,7 +158,7 @@ func (c *container) fail(l launch, faults ...fault) (result shell.Result) {
 		}
 		recorded := f.finding(finding.Warning, l.chain)
 		// Scripts try programs that may be absent; none means to try one for another CPU.
-		expected := l.Maybe || l.Tested && (f.rule == finding.NotFound || f.rule == finding.NotExecutable)
+		expected := l.Maybe || l.Tested && !f.doubtful && (f.rule == finding.NotFound || f.rule == finding.NotExecutable)
 		if !expected || f.rule == finding.WrongArch {
 			c.record(&recorded)
 		}

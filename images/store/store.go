@@ -17,7 +17,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrCorrupt means that content was read whole and does not match its digest or size.
 	ErrCorrupt = errors.New("content does not match its digest")
-	// ErrLimit means that input is past one of the limits in docs/limits.md.
+	// ErrLimit means that input is past a limit that the docs state.
 	ErrLimit = errors.New("past a limit")
 	// ErrImmutable means that the registry refused to move a tag that exists.
 	ErrImmutable = errors.New("the tag is immutable")

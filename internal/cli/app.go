@@ -14,6 +14,7 @@ import (
 	"github.com/everyarch/everyarch/images/cache"
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/layer"
+	"github.com/everyarch/everyarch/images/store"
 	"github.com/everyarch/everyarch/internal/config"
 	"github.com/everyarch/everyarch/internal/report"
 )
@@ -24,8 +25,10 @@ type app struct {
 	stdout, stderr io.Writer
 	config         *config.Config
 	// cache returns nil when there is none.
-	cache    func() *cache.Cache
-	indexer  func() *layer.Indexer
+	cache   func() *cache.Cache
+	indexer func() *layer.Indexer
+	// stores returns the run's one Opener, so that all its work shares connections and tokens.
+	stores   func() (store.Opener, error)
 	cleanups []func()
 	closing  sync.Mutex
 }
@@ -39,6 +42,7 @@ func newApp() *app {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	a.cache = sync.OnceValue(a.openCache)
 	a.indexer = sync.OnceValue(func() *layer.Indexer { return layer.NewIndexer(a.cache()) })
+	a.stores = sync.OnceValues(a.openStores)
 	return a
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"sync"
 
 	"github.com/everyarch/everyarch/images/store"
 	"github.com/everyarch/everyarch/images/store/opener"
@@ -12,15 +11,6 @@ import (
 var storeSettings = append([]*config.Entry{
 	config.Mirrors.Entry, config.InsecureRegistries.Entry, config.CAFiles.Entry, config.RegistryTimeout.Entry,
 }, cacheSettings...)
-
-// openers holds each app's way to its one Opener.
-var openers sync.Map
-
-// stores returns the run's Opener, so that all its work shares connections and tokens.
-func (a *app) stores() (store.Opener, error) {
-	open, _ := openers.LoadOrStore(a, sync.OnceValues(a.openStores))
-	return open.(func() (store.Opener, error))()
-}
 
 func (a *app) openStores() (store.Opener, error) {
 	return opener.New(opener.Options{
