@@ -14,6 +14,8 @@ import (
 	"github.com/everyarch/everyarch/images/platform"
 )
 
+var errNotMain = errors.New("not a main package")
+
 // batch is the programs that one run of go build makes.
 type batch struct {
 	*Compiler
@@ -71,7 +73,7 @@ func (b *batch) compile(ctx context.Context) (err error) {
 	}
 	for _, program := range stale {
 		if _, err := os.Stat(b.pathOf(program)); err != nil {
-			return cmp.Or(b.whyNoProgram(program), fmt.Errorf("%s is not a main package", program.Package))
+			return cmp.Or(b.whyNoProgram(program), fmt.Errorf("%s is %w", program.Package, errNotMain))
 		}
 		b.remember(program, inputs, began)
 	}
@@ -104,10 +106,14 @@ func (b *batch) run(ctx context.Context, programs []Located, env []string) error
 	}
 	defer os.RemoveAll(scratch)
 	_, err := runGo(ctx, b.root, slices.Concat(env, collectLess(env, memorySize(), b.builds), []string{"GOTMPDIR=" + scratch, "TMPDIR=" + scratch}), args)
-	if err != nil && doubts != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w\n%w", doubts, err)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case errors.Is(doubts, errNotMain):
+		// Go would advise fetching the package.
+		return doubts
 	}
-	return err
+	return errors.Join(doubts, err)
 }
 
 // whyNoProgram reads a package's clauses, and says why it seems to make no program. Go has the last word.
@@ -115,20 +121,23 @@ func (b *batch) whyNoProgram(program Located) error {
 	if program.dir == "" {
 		return nil
 	}
-	pkg, _ := contextFor(b.target, b.options.Tags).ImportDir(program.dir, 0)
-	switch {
+	switch pkg, _ := contextFor(b.target, b.options.Tags).ImportDir(program.dir, 0); {
 	case pkg.Name != "" && !pkg.IsCommand():
-		hint := ""
-		if mains, _ := MainPackages(b.root); len(mains) > 0 {
-			hint = "; the module's programs are " + strings.Join(mains[:min(len(mains), 10)], ", ")
-		}
-		return fmt.Errorf("%s is package %s, not a main package%s", program.Package, pkg.Name, hint)
+		return fmt.Errorf("%s is package %s, %w%s", program.Package, pkg.Name, errNotMain, b.mainsHint())
+	case pkg.Name == "" && len(pkg.InvalidGoFiles) == 0:
+		return fmt.Errorf("%s is %w: it has no Go files for this platform%s", program.Package, errNotMain, b.mainsHint())
 	case len(pkg.CgoFiles) > 0 && !b.options.usesCgo():
 		return fmt.Errorf("%s uses cgo, which is off; turn it on with env: [CGO_ENABLED=1] for the program in everyarch.yaml", program.Package)
-	case pkg.Name == "" && len(pkg.InvalidGoFiles) == 0:
-		return fmt.Errorf("%s is not a main package: it has no Go files for this platform", program.Package)
 	}
 	return nil
+}
+
+func (b *batch) mainsHint() string {
+	mains, _ := MainPackages(b.root)
+	if len(mains) == 0 {
+		return ""
+	}
+	return "; the module's programs are " + strings.Join(mains[:min(len(mains), 10)], ", ")
 }
 
 func packagesOf(programs []Located) (packages []string) {
