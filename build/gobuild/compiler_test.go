@@ -53,8 +53,8 @@ func (p project) start(target platform.Platform, programs ...Program) (*Compiler
 func (p project) compile(target platform.Platform, programs ...Program) (contents [][]byte) {
 	p.T.Helper()
 	compiler, paths, err := p.start(target, programs...)
-	defer compiler.Close()
 	testkit.Check(p.T, err)
+	defer compiler.Close()
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		testkit.Check(p.T, err)
@@ -106,8 +106,7 @@ func TestTheCallersProxySettingsStillCount(t *testing.T) {
 	p.Write("uses.go", "package main\n\nimport _ \"example.org/absent\"\n")
 	p.Shell = p.With("GOPROXY=", "GOPRIVATE=", "GONOPROXY=", "GOENV="+p.Write("settings", "GOPROXY=file:///the-users-proxy\n"))
 	compiler, _, err := p.start(amd64, Program{Package: "."})
-	defer compiler.Close()
-	if err == nil || !strings.Contains(err.Error(), "the-users-proxy") {
+	if compiler.Close(); err == nil || !strings.Contains(err.Error(), "the-users-proxy") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"debug/buildinfo"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -52,8 +54,10 @@ func (b *batch) inputs(tools toolchain, shaping []string) inputs {
 	if err != nil {
 		return inputs{}
 	}
+	// What starts the toolchain may be a script that adds flags of its own.
+	starter, _ := exec.LookPath("go")
 	command := fmt.Sprintf("%q", slices.Concat(b.options.arguments(), shaping, []string{tools["GOVERSION"], tools["GOROOT"], tools["GOMODCACHE"], tools["GOWORK"]}))
-	sum, settled := b.sum(command, roots, surveyor{skipped: slices.Concat(b.outputs, []string{".git", tools["GOCACHE"], tools["GOMODCACHE"]})})
+	sum, settled := b.sum(command, append(roots, starter), surveyor{skipped: slices.Concat(b.outputs, []string{".git", tools["GOCACHE"], tools["GOMODCACHE"]})})
 	return inputs{tools, sum, settled}
 }
 
@@ -67,12 +71,11 @@ func (c *Compiler) sum(command string, roots []string, rules surveyor) (sum stri
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, root := range roots {
 		group.Go(func() (err error) {
-			rules := rules
-			surveys[i], err = c.trees.Do(fmt.Sprint(root, rules.skipTests), func() (survey, error) { return rules.walk(root) })
+			surveys[i], err = c.trees.Do(fmt.Sprint(root, rules.skipTests), func() (survey, error) { return c.survey(root, rules), nil })
 			return err
 		})
 	}
-	if group.Wait() != nil {
+	if group.Wait() != nil || slices.Contains(surveys, survey{}) {
 		return "", settled
 	}
 	all := []byte(command)
@@ -83,6 +86,22 @@ func (c *Compiler) sum(command string, roots []string, rules surveyor) (sum stri
 	}
 	digest := sha256.Sum256(all)
 	return hex.EncodeToString(digest[:]), settled
+}
+
+// survey returns the zero survey where it cannot tell. It tries a tree that is too large only once a day.
+func (c *Compiler) survey(root string, rules surveyor) survey {
+	key := "too large on " + time.Now().Format(time.DateOnly) + ": " + root
+	if _, known := c.cache.Get(recordKind, key); known {
+		return survey{}
+	}
+	s, err := rules.walk(root)
+	if errors.Is(err, errTooLarge) {
+		c.cache.Put(recordKind, key, nil)
+	}
+	if err != nil {
+		return survey{}
+	}
+	return s
 }
 
 // recordOf returns a program's record, unless its file has been touched since.

@@ -19,7 +19,7 @@ const (
 	mostDepth   = 40
 )
 
-var errCannotTell = errors.New("cannot tell whether the tree has changed")
+var errTooLarge = errors.New("the tree is too large to look at")
 
 // stamp differs whenever a file's content does, since no program can set the time of a change.
 // Changed is zero on a system that has no such time.
@@ -53,7 +53,7 @@ func (s *surveyor) walk(root string) (survey, error) {
 
 func (s *surveyor) visit(path string, depth int) error {
 	if s.entries++; s.entries > mostEntries || depth > mostDepth {
-		return errCannotTell
+		return errTooLarge
 	}
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -63,7 +63,7 @@ func (s *surveyor) visit(path string, depth int) error {
 	}
 	now := stampOf(info)
 	if now.Changed == 0 {
-		return errCannotTell
+		return errors.ErrUnsupported
 	}
 	s.note(now)
 	if !info.IsDir() {
