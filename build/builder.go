@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ import (
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/progress"
 	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/images/store/registry"
 )
 
 // Engine chooses what carries out a Dockerfile.
@@ -50,9 +52,9 @@ type Builder struct {
 	Env []string
 	// BuildxBuilder names the builder that buildx uses in place of its current one.
 	BuildxBuilder string
-	// Mirror, if set, tells buildx where Stores reads an image from. Log receives its progress.
-	Mirror func(store.Ref) store.Ref
-	Log    io.Writer
+	// Mirrors are those of Stores, for buildx. Log receives its progress.
+	Mirrors []registry.Mirror
+	Log     io.Writer
 	// Outputs are the layouts and archives that runs write. They never enter a context.
 	Outputs  []string
 	Progress progress.Func
@@ -80,7 +82,7 @@ type Part struct {
 // Where an input lacks a platform, the error is a *Refusal.
 func (b *Builder) Build(ctx context.Context, images []Image) ([]Result, error) {
 	b.embedded = &dockerfile.Engine{Opener: b.Stores, Cache: b.Cache, Indexer: b.Indexer}
-	b.buildx = &buildx.Engine{Bases: b.embedded, Env: b.Env, Builder: b.BuildxBuilder, Mirror: b.Mirror, Log: b.Log}
+	b.buildx = &buildx.Engine{Bases: b.embedded, Env: b.Env, Builder: b.BuildxBuilder, Mirror: b.mirrored, Log: b.Log}
 	b.excluded = outputsIn(b.Outputs)
 	if b.Cache != nil {
 		if dir, err := filepath.Abs(b.Cache.Dir()); err == nil {
@@ -147,6 +149,19 @@ func (b *Builder) compile(ctx context.Context, work *errgroup.Group, jobs []*job
 			return nil
 		})
 	}
+}
+
+// mirrored returns where an image is read from: the mirror with the longest prefix, if one applies.
+func (b *Builder) mirrored(ref store.Ref) store.Ref {
+	full, _ := fullName(ref.String())
+	origin, _ := store.ParseRef(strings.ToLower(full))
+	longest := 0
+	for _, mirror := range b.Mirrors {
+		if len(mirror.From) >= longest && strings.HasPrefix(origin.Repository+"/", mirror.From+"/") {
+			ref.Repository, longest = mirror.To+origin.Repository[len(mirror.From):], len(mirror.From)
+		}
+	}
+	return ref
 }
 
 // Smoke runs an image's smoke command, if it has one, on each platform. A command that fails is a finding.

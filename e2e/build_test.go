@@ -165,7 +165,7 @@ dockers:
 	shell.Must("sh", "-c", "mv dist downloaded && chmod -R a-x+X downloaded")
 	shell.Must("everyarch", "build", "--from-goreleaser=downloaded", "--base=scratch", "--platform=amd64,arm64")
 	testkit.Contains(t, buildRunOnArm64(shell, "shopd", "/usr/local/bin/shopd"), "this is cmd/server 1.2.3")
-	testkit.Contains(t, shell.Want(1, "everyarch", "build", "--from-goreleaser=downloaded", "--base=scratch").Stdout, "did not build shopd for linux/s390x")
+	testkit.Contains(t, shell.Want(1, "everyarch", "build", "--from-goreleaser=downloaded", "--base=scratch").Stdout, "did not build shopd", "it built only linux/amd64, linux/arm64")
 
 	// The same project, first with goreleaser's programs and then without goreleaser.
 	shell.Must("everyarch", "init")

@@ -32,7 +32,7 @@ func (a *app) planBuild(ctx context.Context, args []string) (images []build.Imag
 	builder = &build.Builder{
 		Indexer: a.indexer(), Cache: a.cache(), Engine: config.Engine.In(a.config), Tools: a.declaredTools(),
 		Env: os.Environ(), Progress: steps,
-		BuildxBuilder: config.Builder.In(a.config), Log: a.stderr,
+		BuildxBuilder: config.Builder.In(a.config), Mirrors: config.Mirrors.In(a.config), Log: a.stderr,
 		Outputs: []string{outRef(config.Out.In(a.config)).Repository, config.Out.Default, localRelease},
 	}
 	a.onClose(builder.Close)
