@@ -74,6 +74,7 @@ func (t *Target) decide(ctx context.Context, tag, follows string, image Candidat
 	if err := t.refusePart(tag, image); err != nil {
 		return change, err
 	}
+	built := image.Digest != (v1.Hash{})
 	current, err := t.writer.Resolve(ctx, tag)
 	if errors.Is(err, store.ErrNotFound) {
 		return t.holdIfLower(ctx, change, "")
@@ -86,7 +87,7 @@ func (t *Target) decide(ctx context.Context, tag, follows string, image Candidat
 		change.Action = Unchanged
 		return change, nil
 	}
-	if version.IsFull(tag) && !t.rules.Overwrite && image.Digest != (v1.Hash{}) {
+	if version.IsFull(tag) && !t.rules.Overwrite && built {
 		return change, finding.Refuse("%s is already released as %s, and this image is %s; choose a new version, or pass --overwrite",
 			t.tagged(tag), current.Digest, image.Digest)
 	}
@@ -95,10 +96,13 @@ func (t *Target) decide(ctx context.Context, tag, follows string, image Candidat
 	if err != nil && !IsBroken(err) {
 		return change, fmt.Errorf("checking the tag %s: %w", t.tagged(tag), err)
 	}
-	if change, err = t.holdIfLower(ctx, change, held.Annotations[build.AnnotationVersion]); err != nil || change.Action == Held {
-		return change, err
-	}
 	lost := slices.DeleteFunc(lacking(image.Platforms, held.Platforms), func(p platform.Platform) bool { return slices.Contains(t.rules.Drop, p) })
+	// Before the build, only a loss makes it worth listing the repository's versions.
+	if built || len(lost) > 0 {
+		if change, err = t.holdIfLower(ctx, change, held.Annotations[build.AnnotationVersion]); err != nil || change.Action == Held {
+			return change, err
+		}
+	}
 	if len(lost) > 0 {
 		return change, finding.Refuse("%s would lose %s, since this image has only %s; publish all platforms together, or pass --drop-platforms %s",
 			t.tagged(tag), platform.Join(lost), platform.Join(image.Platforms), strings.ReplaceAll(platform.Join(lost), " ", ""))
