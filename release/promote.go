@@ -47,7 +47,7 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 	}
 	s := &shipment{}
 	if len(sources) == 1 {
-		err = r.adopt(ctx, s, sources[0])
+		err = r.adopt(ctx, s, sources[0], promotion.Policy.Signatures != nil)
 	} else {
 		err = r.merge(ctx, s, promotion.To[0].String(), sources)
 	}
@@ -83,9 +83,9 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 
 // adopt takes one image as it is. The first to sign what `everyarch build` left attests
 // it too; a later promoter did not build it, and says nothing about how it was.
-func (r *run) adopt(ctx context.Context, s *shipment, image store.Image) error {
+func (r *run) adopt(ctx context.Context, s *shipment, image store.Image, signedBefore bool) error {
 	s.Image, s.origins = image, func(v1.Hash) store.Reader { return image.Store }
-	if r.Signer == nil || r.Attest == nil || r.DryRun {
+	if signedBefore || r.Signer == nil || r.Attest == nil || r.DryRun {
 		return nil
 	}
 	attached, err := image.Store.Referrers(ctx, image.Root.Digest)

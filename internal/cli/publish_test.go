@@ -166,3 +166,16 @@ func TestPublishChecksEveryPlatformThatItCopies(t *testing.T) {
 	testkit.Contains(t, r.publish(1, r.registry.Host+"/app:edge", good, "--no-sign").Stdout, "content-missing")
 	r.wantNo("^PUT .*/manifests/")
 }
+
+func TestALayoutWithNoTagKeepsItsPlatforms(t *testing.T) {
+	r := newReleaser(t, "")
+	whole := r.registry.Put("whole:edge", testkit.Index(testkit.Each(testkit.Healthy)...))
+	part := r.registry.Put("part:edge", testkit.Index(testkit.Healthy("amd64")))
+	for _, to := range []string{"oci:out", "oci-archive:out.tar"} {
+		r.publish(0, to, part, "--no-sign")
+		want := digestIn(r.publish(0, to, whole, "--no-sign").Stdout)
+		r.publish(0, to, whole, "--no-sign")
+		testkit.Contains(t, r.publish(1, to, part, "--no-sign").Stderr, "would lose")
+		testkit.Contains(t, r.Must("everyarch", "verify", to, "--format=json"), want)
+	}
+}

@@ -67,8 +67,8 @@ func (c Change) writes() bool { return c.Action == Create || c.Action == Move }
 // decide applies the rules to a tag as it is now.
 func (t *Target) decide(ctx context.Context, tag, follows string, image Candidate) (Change, error) {
 	change := Change{Tag: tag, Action: Create, follows: follows}
-	// A docker-archive holds one platform by nature, and is replaced as a whole.
-	if tag == "" || t.Repository.Kind == store.DockerArchive {
+	// A docker-archive holds one platform by nature.
+	if tag == "" && t.Repository.Kind == store.Registry || t.Repository.Kind == store.DockerArchive {
 		return change, nil
 	}
 	if err := t.refusePart(tag, image); err != nil {
@@ -76,7 +76,8 @@ func (t *Target) decide(ctx context.Context, tag, follows string, image Candidat
 	}
 	built := image.Digest != (v1.Hash{})
 	current, err := t.writer.Resolve(ctx, tag)
-	if errors.Is(err, store.ErrNotFound) {
+	// With no tag, an image replaces a layout's only one, and joins several.
+	if errors.Is(err, store.ErrNotFound) || err != nil && tag == "" {
 		return t.holdIfLower(ctx, change, "")
 	}
 	if err != nil {
