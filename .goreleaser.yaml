@@ -39,7 +39,7 @@ archives:
         info: &text
           <<: *program
           mode: 0644
-      - src: README.md
+      - src: README*
         info: *text
 
 checksum:
@@ -50,4 +50,8 @@ snapshot:
   version_template: '{{ envOrDefault "DIST_VERSION" "dev" }}'
 
 changelog:
+  disable: true
+
+# The release workflow signs the checksums and uploads the archives.
+release:
   disable: true
