@@ -12,7 +12,9 @@ import (
 	"github.com/everyarch/everyarch/internal/config"
 )
 
-func init() { verifyModes = append(verifyModes, verifyMode{flag: "assets", setUp: setUpAssets}) }
+func init() {
+	verifyModes = append(verifyModes, verifyMode{flag: "assets", noun: "product", setUp: setUpAssets})
+}
 
 func setUpAssets(a *app, cmd *cobra.Command) func(context.Context) (finding.Report, error) {
 	dir := cmd.Flags().String("assets", "", "check the release archives and programs in `DIR`, such as goreleaser's dist")
