@@ -54,7 +54,9 @@ func (a *app) release(ctx context.Context, args []string, flags pipelineFlags) e
 		destinations = append(destinations, to...)
 		orders = append(orders, release.Order{
 			Image: image, Whole: a.configuredPlatforms(image.Name), To: to,
-			Gate: func(ctx context.Context, result build.Result) finding.Report { return a.gate(ctx, builder, image, result) },
+			Gate: func(ctx context.Context, result build.Result) finding.Report {
+				return a.gate(ctx, builder, image, result)
+			},
 		})
 	}
 	builder.Outputs = append(builder.Outputs, localRelease)
