@@ -7,6 +7,8 @@ KEY ?=
 TAG ?=
 # More flags for everyarch, such as FLAGS=--keyless.
 FLAGS ?=
+# Which benchmarks to run.
+BENCH ?= .
 
 # The archives are named as images are: the highest tag at HEAD, else the commit, else dev.
 git_tag = $(firstword $(shell git -c versionsort.suffix=- tag --points-at HEAD --sort=-v:refname 2>/dev/null))
@@ -15,7 +17,7 @@ git_dirty = $(if $(shell git status --porcelain 2>/dev/null),-dirty)
 DIST_VERSION ?= $(or $(git_tag),$(git_commit),dev)$(git_dirty)
 DIST_PLATFORMS = linux/amd64,linux/arm64,linux/ppc64le,linux/s390x,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
-.PHONY: build release test e2e lint dist bench clean
+.PHONY: build release test e2e lint docs dist bench clean
 
 build:
 	go build -buildvcs=auto -o bin/everyarch ./cmd/everyarch
@@ -32,6 +34,13 @@ e2e:
 lint:
 	golangci-lint run ./...
 	go vet -tags e2e ./...
+
+# Rewrites the pages that are generated from the code.
+docs:
+	go test ./internal/config ./internal/cli -run IsCurrent -update
+
+bench:
+	go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/bench
 
 dist: build
 	DIST_VERSION="$(DIST_VERSION)" goreleaser release --snapshot --clean --timeout 2h

@@ -63,6 +63,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		"fail-on: never":                          `everyarch.yaml:1: fail-on: "never" is not one of`,
 		"require: a\nrequire: b":                  `everyarch.yaml:2: mapping key "require" already defined`,
 		"require: a\n---\nfail-on: error":         "everyarch.yaml:2: a second YAML document",
+		"tag: a\ntags: b":                         "everyarch.yaml:2: tags is another name for the setting on line 1",
 		"- a":                                     "everyarch.yaml:1: expected KEY: VALUE",
 	} {
 		if _, err := loadText(t, text); err == nil || !strings.HasPrefix(err.Error(), want) {

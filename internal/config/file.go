@@ -89,11 +89,11 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 }
 
 func (f *file) read(key string, line int, value *yaml.Node) error {
-	if validate, found := sections[key]; found {
+	if section, found := sections[key]; found {
 		f.sections[key] = value
-		return validate(value)
+		return section.validate(value)
 	}
-	at := slices.IndexFunc(table, func(e *Entry) bool { return e.Key == key })
+	at := slices.IndexFunc(table, func(e *Entry) bool { return e.Key == key || e.Flag == key })
 	switch {
 	case at < 0 && strings.HasPrefix(key, "x-"):
 		// As in Compose files, these only hold anchors.
@@ -108,6 +108,9 @@ func (f *file) read(key string, line int, value *yaml.Node) error {
 		return nil
 	}
 	entry := table[at]
+	if earlier, twice := f.settings[entry.Key]; twice {
+		return fmt.Errorf("line %d: %s is another name for the setting on line %d", line, key, earlier.line)
+	}
 	values, err := f.valuesOf(entry, value)
 	if err == nil {
 		err = entry.validate(values)
@@ -115,7 +118,7 @@ func (f *file) read(key string, line int, value *yaml.Node) error {
 	if err != nil {
 		return fmt.Errorf("line %d: %s: %w", line, key, err)
 	}
-	f.settings[key] = written{values, line}
+	f.settings[entry.Key] = written{values, line}
 	return nil
 }
 

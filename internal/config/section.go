@@ -16,11 +16,17 @@ type Item interface{ Validate() error }
 // Section is a list of structured entries, which only everyarch.yaml can hold.
 type Section[T Item] struct{ key string }
 
-var sections = map[string]func(*yaml.Node) error{}
+// sectionRow is a Section without its type parameter.
+type sectionRow struct {
+	list     reflect.Type
+	validate func(*yaml.Node) error
+}
+
+var sections = map[string]sectionRow{}
 
 func section[T Item](key string) Section[T] {
 	s := Section[T]{key}
-	sections[key] = s.validate
+	sections[key] = sectionRow{reflect.TypeFor[[]T](), s.validate}
 	return s
 }
 

@@ -27,7 +27,7 @@ const (
 // Entry is one row of the table of settings.
 type Entry struct {
 	Flag string
-	// Key is the name in everyarch.yaml, where it is not Flag. Both names work as variables.
+	// Key is the name in everyarch.yaml, where it is not Flag. Either works as a key and as a variable.
 	Key     string
 	Shape   Shape
 	Default string
