@@ -75,8 +75,9 @@ func compareRoot(t *testing.T, tarPath string) {
 		if *realRoots != "" && entry.Format == executable.Script && entry.Mode&1 != 0 {
 			findings, err := program.Check(t.Context(), fs, p, program.Process{Args: []string{entry.Path, "start"}})
 			testkit.Check(t, err)
-			for _, f := range findings {
-				t.Log("script", entry.Path, f.Severity, f.Rule, f.Message)
+			// To be read: many scripts are not made to be a container's command.
+			if len(findings) > 0 && findings[0].Severity != finding.Note {
+				t.Log("script", entry.Path, findings[0].Severity, findings[0].Rule, findings[0].Message)
 			}
 		}
 	}

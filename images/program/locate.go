@@ -53,9 +53,7 @@ func (c *container) search(l launch, name string, access uint16) (file, error) {
 		case err == nil:
 			return found, nil
 		case errors.Is(err, rootfs.ErrMounted):
-			if rank = 4; !shell.Known(dir) {
-				found.name = name
-			}
+			rank = 4
 		case errors.Is(err, fs.ErrPermission):
 			// A closed directory matters only if the command is in it.
 			if _, err := c.lookup(launch{Command: l.Command, user: superuser}, found.name); err == nil {
@@ -88,6 +86,9 @@ func searchPath(env shell.Env) []string {
 // explain turns a failed lookup of a command, an interpreter or a script into a result.
 func (c *container) explain(l launch, role string, f file, err error) shell.Result {
 	if errors.Is(err, rootfs.ErrMounted) {
+		if strings.HasPrefix(f.name, Unknown) {
+			return c.stop(l, "", fmt.Sprintf("%s is not on the part of PATH that is known before run time", path.Base(f.name)))
+		}
 		return c.stop(l, f.name, fmt.Sprintf("%s is mounted, made or chosen at run time", f.name))
 	}
 	return c.fail(l.through(f.steps()...), c.lookupFault(l, role, f, err))

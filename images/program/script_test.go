@@ -89,18 +89,20 @@ var scripts = map[string]string{
 	"# a comment\r\nexec ok":                     "",
 
 	// What is not.
-	`exec "$(ok)"`:                        stops,
-	`exec "$APP"`:                         stops,
-	`exec $APP_HOME/bin/run`:              "warning not-found /bin/run",
-	`eval "$(ok)"; gone`:                  stops + "; note not-followed gone",
-	`ok && PATH=/opt; native`:             "note not-followed native",
-	"ok >/tmp/x; chmod +x /tmp/x; /tmp/x": "note not-followed /tmp/x",
-	"tar xf /a.tar; gone":                 doubtful,
-	"ok --out=/opt/new; /opt/new/x":       "warning not-found /opt/new/x",
-	"f() { f; }; f; ok":                   "",
-	"exec $0":                             stops,
-	"x=a; while :; do x=$x$x; done":       "",
-	"if then":                             stops,
+	`exec "$(ok)"`:                          stops,
+	`exec "$APP"`:                           stops,
+	`exec $APP_HOME/bin/run`:                "warning not-found /bin/run",
+	`eval "$(ok)"; gone`:                    stops,
+	`ok && PATH=/opt; native`:               stops,
+	"ok >/tmp/x; chmod +x /tmp/x; /tmp/x":   "note not-followed /tmp/x",
+	"tar xf /a.tar; gone":                   doubtful,
+	"ok --out=/opt/new; /opt/new/x":         "warning not-found /opt/new/x",
+	"f() { f; }; f; ok":                     "",
+	"exec $0":                               stops,
+	"x=a; while :; do x=$x$x; done":         "",
+	`eval "$(ok)"; exec /opt/foreign`:       "error wrong-arch /opt/foreign; " + stops,
+	"f() { IFS=, local x; }; set -e; f; ok": "",
+	"if then":                               stops,
 }
 
 var scriptFiles = testkit.Layer{
@@ -124,7 +126,7 @@ if ! _is_sourced; then _main "$@"; fi
 	starts["a Pod's variables"] = start{
 		files: app("#!/bin/sh\nif [ -n \"$MODE\" ]; then exec ok; fi\ngone\n"), process: program.Process{OpenEnv: true}, want: doubtful,
 	}
-	starts["login shell"] = start{process: run("bash", "-lc", "gone"), want: "note not-followed gone"}
+	starts["login shell"] = start{process: run("bash", "-lc", "gone"), want: "note not-followed "}
 	starts["script is absent"] = start{process: run("sh", "-e", "/gone.sh"), want: "error not-found /gone.sh"}
 	starts["static busybox needs no links"] = start{files: testkit.Layer{testkit.File("/busybox", native)}, process: run("/busybox", "sh", "-c", "sleep 1")}
 	judge(t, starts)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,18 +24,6 @@ var gateSettings = slices.Concat(
 	judgementSettings, cacheSettings,
 )
 
-// verifyMode is something that verify checks in place of references.
-type verifyMode struct {
-	// flag chooses the mode.
-	flag string
-	// noun names the rows of its report, where they are not images.
-	noun string
-	// setUp adds the mode's flags and settings to the command, and returns its work.
-	setUp func(a *app, cmd *cobra.Command) func(ctx context.Context) (finding.Report, error)
-}
-
-var verifyModes []verifyMode
-
 func init() { commands = append(commands, newVerifyCommand) }
 
 func newVerifyCommand(a *app) *cobra.Command {
@@ -52,25 +39,23 @@ The exit status is 0 if all is well, 1 for a finding, and 2 if something could n
   helm template ./chart | everyarch verify -f - --platform linux/arm64`,
 		Annotations: reportFormats,
 	}
-	work := map[string]func(context.Context) (finding.Report, error){}
-	for _, mode := range verifyModes {
-		work[mode.flag] = mode.setUp(a, cmd)
-	}
-	return a.command(cmd, func(ctx context.Context, args []string) error {
-		var chosen []func(context.Context) (finding.Report, error)
-		if len(args) > 0 {
-			chosen = append(chosen, func(ctx context.Context) (finding.Report, error) { return a.verifyRefs(ctx, args) })
-		}
+	var manifests manifestCheckFlags
+	manifests.addTo(cmd)
+	assets := cmd.Flags().String("assets", "", "check the release archives and programs in `DIR`, such as goreleaser's dist")
+	return a.command(cmd, func(ctx context.Context, args []string) (err error) {
+		var report finding.Report
 		noun := "image"
-		for _, mode := range verifyModes {
-			if cmd.Flags().Changed(mode.flag) {
-				chosen, noun = append(chosen, work[mode.flag]), cmp.Or(mode.noun, noun)
-			}
+		switch hasFiles, hasAssets := len(manifests.paths) > 0, *assets != ""; {
+		case hasFiles && !hasAssets:
+			report, err = a.verifyManifests(ctx, cmd, &manifests, args)
+		case hasAssets && !hasFiles && len(args) == 0:
+			noun = "product"
+			report, err = a.verifyAssets(ctx, cmd, *assets)
+		case !hasAssets && len(args) > 0:
+			report, err = a.verifyRefs(ctx, args)
+		default:
+			err = errors.New("give either image references, or -f PATH, or --assets DIR; see everyarch verify --help")
 		}
-		if len(chosen) != 1 {
-			return errors.New("give either image references, or -f PATH (repeat -f for each), or --assets DIR; see everyarch verify --help")
-		}
-		report, err := chosen[0](ctx)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -79,7 +64,7 @@ The exit status is 0 if all is well, 1 for a finding, and 2 if something could n
 			return err
 		}
 		return verdict(report)
-	}, gateSettings, storeSettings, trustSettings)
+	}, gateSettings, checkerSettings, storeSettings, trustSettings)
 }
 
 func (a *app) verifier() *verify.Verifier { return verify.New(a.indexer()) }

@@ -15,43 +15,46 @@ import (
 	"github.com/everyarch/everyarch/internal/config"
 )
 
-func init() { verifyModes = append(verifyModes, verifyMode{flag: "file", setUp: setUpVerifyManifests}) }
-
 // checkerSettings are those of the commands that check manifests, besides storeSettings and trustSettings.
 var checkerSettings = slices.Concat([]*config.Entry{config.Platforms.Entry, config.Nodes.Entry, config.SkipImages.Entry}, judgementSettings)
 
-func setUpVerifyManifests(a *app, cmd *cobra.Command) func(context.Context) (finding.Report, error) {
-	var flags manifestFlags
-	flags.addFile(cmd)
-	flags.addAllowEmpty(cmd)
-	config.AddFlags(cmd.Flags(), checkerSettings...)
-	allVersions := cmd.Flags().Bool("all-versions", false, "with -f, check every bundle of a catalog, not only the channel heads")
-	shard := cmd.Flags().String("shard", "1/1", "with -f, check only part `I/N` of the images")
+// manifestCheckFlags are the flags of verify -f.
+type manifestCheckFlags struct {
+	manifestFlags
+	allVersions bool
+	shard       string
+}
 
-	return func(ctx context.Context) (report finding.Report, err error) {
-		if cmd.Flags().Changed(config.Require.Flag) || cmd.Flags().Changed(config.Contract.Flag) {
-			return report, errors.New("--require and --contract go with image references; with -f, the manifests say what must start")
-		}
-		checker, err := a.checker(&flags)
-		if err != nil {
-			return report, err
-		}
-		if checker.Shard, err = check.ParseShard(*shard); err != nil {
-			return report, err
-		}
-		_, survey, err := a.survey(&flags, nil, olm.Versions(*allVersions))
-		if err != nil {
-			return report, err
-		}
-		report = checker.Verify(ctx, survey)
-		if len(survey.Images) == 0 && !flags.allowEmpty {
-			// There are only Subscriptions, with no catalog to follow them into.
-			for _, subscription := range survey.Subscriptions {
-				report.Images = append(report.Images, finding.Image{Ref: manifest.Title(subscription.Object), Error: "its CatalogSource is not in the input, which names no image"})
-			}
-		}
-		return report, nil
+func (m *manifestCheckFlags) addTo(cmd *cobra.Command) {
+	m.addFile(cmd)
+	m.addAllowEmpty(cmd)
+	cmd.Flags().BoolVar(&m.allVersions, "all-versions", false, "with -f, check every bundle of a catalog, not only the channel heads")
+	cmd.Flags().StringVar(&m.shard, "shard", "1/1", "with -f, check only part `I/N` of the images")
+}
+
+func (a *app) verifyManifests(ctx context.Context, cmd *cobra.Command, flags *manifestCheckFlags, args []string) (report finding.Report, err error) {
+	if cmd.Flags().Changed(config.Require.Flag) || cmd.Flags().Changed(config.Contract.Flag) {
+		return report, errors.New("--require and --contract go with image references; with -f, the manifests say what must start")
 	}
+	checker, err := a.checker(&flags.manifestFlags)
+	if err != nil {
+		return report, err
+	}
+	if checker.Shard, err = check.ParseShard(flags.shard); err != nil {
+		return report, err
+	}
+	_, survey, err := a.survey(&flags.manifestFlags, args, olm.Versions(flags.allVersions))
+	if err != nil {
+		return report, err
+	}
+	report = checker.Verify(ctx, survey)
+	if len(survey.Images) == 0 && !flags.allowEmpty {
+		// There are only Subscriptions, with no catalog to follow them into.
+		for _, subscription := range survey.Subscriptions {
+			report.Images = append(report.Images, finding.Image{Ref: manifest.Title(subscription.Object), Error: "its CatalogSource is not in the input, which names no image"})
+		}
+	}
+	return report, nil
 }
 
 func (a *app) checker(flags *manifestFlags) (checker check.Checker, err error) {

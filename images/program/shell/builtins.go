@@ -57,6 +57,10 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 		return succeeds, true
 	case "read", "getopts", "mapfile", "readarray":
 		r.forget(args...)
+	case "export", "local", "readonly":
+		// The parser gives these a node of their own, except after an assignment or an expansion.
+		r.declareWords(args, new(""), name)
+		return succeeds, true
 	case "alias":
 		for _, definition := range args {
 			alias, _, _ := strings.Cut(definition, "=")

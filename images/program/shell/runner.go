@@ -115,8 +115,7 @@ func parser() *syntax.Parser { return syntax.NewParser(syntax.Variant(syntax.Lan
 func (r *runner) lose(reason string) {
 	r.host.Stop(r.command(), reason)
 	for name, v := range r.variables {
-		v.value, v.list = Unknown, nil
-		r.variables[name] = v
+		r.variables[name] = blurred(name, v)
 	}
 	r.openEnv, r.dir = true, Unknown
 }

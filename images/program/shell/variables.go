@@ -13,10 +13,20 @@ func (r *runner) assign(name string, v variable) {
 	_, local := r.shadowed[name]
 	// A function that is called in an undecided branch still knows its own locals.
 	if r.undecided() && !(local && !set) && (!set || old.value != v.value || !slices.Equal(old.list, v.list)) {
-		v = variable{value: Unknown}
+		v = blurred(name, old)
 	}
 	v.exported = old.exported || r.exportsAll
 	r.variables[name] = v
+}
+
+// blurred returns a variable that may have been changed. Scripts add to PATH and seldom take
+// from it, so what was found there is still followed.
+func blurred(name string, old variable) variable {
+	v := variable{value: Unknown, exported: old.exported}
+	if name == "PATH" {
+		v.value += ":" + strings.TrimPrefix(old.value, Unknown+":")
+	}
+	return v
 }
 
 // assignment carries out NAME=VALUE, and returns the status of its command substitution if it has one.

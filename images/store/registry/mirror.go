@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/everyarch/everyarch/images/store"
 )
 
 const (
@@ -47,6 +49,16 @@ func ParseHost(text string) (string, error) {
 		return "", fmt.Errorf("%q is not HOST or HOST:PORT, with no scheme and no path", text)
 	}
 	return canonicalHost(text), nil
+}
+
+// Mirrored returns the reference that is read in place of ref.
+func Mirrored(mirrors []Mirror, ref store.Ref) store.Ref {
+	if repository, err := name.NewRepository(ref.Repository); err == nil && ref.Kind == store.Registry {
+		if target, found := mirrored(mirrors, repository); found {
+			ref.Repository = target
+		}
+	}
+	return ref
 }
 
 // mirrored applies the mirror with the longest prefix. Prefixes match whole path elements.
