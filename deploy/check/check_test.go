@@ -126,6 +126,7 @@ func TestJudgesAContainerAsTheKubeletDoes(t *testing.T) {
 		"image: R/app:1,\n    lifecycle: {preStop: {exec: {command: [sleep]}}}":                                   "5 warning not-found sleep",
 		"image: R/app:1,\n    args: [--helper-image=R/amd:1]":                                                     "5 warning platform-missing",
 		"image: R/app:1,\n    args: [--helper-image=R/absent:1]":                                                  "5 warning not-checked",
+		"image: R/app:1,\n    args: [--helper-image=R/absent]":                                                    "5 warning not-checked",
 		"image: 'oci:/etc'": "unreadable oci:/etc",
 	} {
 		w.expect(pod(container), slices.DeleteFunc([]string{want}, func(s string) bool { return s == "" })...)
@@ -191,6 +192,12 @@ func TestRequiredPlatforms(t *testing.T) {
 	w.expect(pod("image: R/amd:1"))
 	w.expect(pod("image: R/amd:1", "tolerations: [{operator: Exists}]"), "4 error platform-missing")
 	w.expect(pod("image: R/amd:1", "nodeSelector: {pool: later}"), "4 error platform-missing", "5 warning unschedulable")
+
+	nodes, _ = w.scan(`{kind: Node, metadata: {labels: {kubernetes.io/arch: amd64, node.openshift.io/os_id: rhcos}}}`)
+	w.Cluster.Machines, err = manifest.Machines(nodes)
+	testkit.Check(t, err)
+	w.Put("root:1", with(v1.Config{Entrypoint: []string{"/app"}}, func(string) testkit.Layer { return nil }))
+	w.expect(pod("image: R/root:1, securityContext: {runAsNonRoot: true}"), "4 warning run-as-non-root")
 
 	w.Cluster = check.Cluster{}
 	report := w.expect(pod("image: R/amd:1")+"---\n"+pod("image: R/app:1"), "4 warning platform-missing")
@@ -292,6 +299,10 @@ func TestPin(t *testing.T) {
 	}
 	if got, pins := pin(pod("image: R/app:1") + "---\n" + pod("image: R/amd:1")); got != "" || pins.Report.OK {
 		t.Errorf("pinned beside a failing image: %s", got)
+	}
+	const completed = "image: R/app:1%s, env: [{name: IMAGE, value: R/app}, {name: TAG, value: v2}]"
+	if got, pins := pin(pod(fmt.Sprintf(completed, ""))); got != w.expand(pod(fmt.Sprintf(completed, root))) || len(pins.Left) != 1 {
+		t.Errorf("a name that gets its tag at run time: %s, left %q", got, pins.Left)
 	}
 	report := w.expect(pod("image: R/app:1"+child), "4 error digest-pins-platform")
 	testkit.Contains(t, report.Findings[0].Hint, root[1:])

@@ -19,9 +19,10 @@ func (r *run) falseClaims() (findings []finding.Finding) {
 				if u.Role != manifest.Runs || !slices.Contains(u.platforms, claim.Platform) || !r.lacks(s, claim) || slices.Contains(lacking[claim], s.reference) {
 					continue
 				}
-				if lacking[claim] = append(lacking[claim], s.reference); len(lacking[claim]) == 1 {
+				if lacking[claim] == nil {
 					claims = append(claims, claim)
 				}
+				lacking[claim] = append(lacking[claim], s.reference)
 			}
 		}
 	}

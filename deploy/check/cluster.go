@@ -59,7 +59,7 @@ func (r *run) infer() *finding.Required {
 			listed = append(listed, s.listed...)
 		}
 	}
-	listed = slices.DeleteFunc(sorted(listed), func(p platform.Platform) bool { return p.OS != "linux" })
+	listed = onLinux(sorted(listed))
 	wanted := slices.DeleteFunc(platform.Default(), func(p platform.Platform) bool { return p.Pick(listed) < 0 })
 	if len(wanted) == 0 {
 		wanted = listed
@@ -85,14 +85,19 @@ func (r *run) infer() *finding.Required {
 
 func (u *use) place(cluster Cluster) {
 	u.cluster, u.platforms = cluster, u.Placement.Platforms(cluster.Machines)
-	if u.homeless = len(u.platforms) == 0; u.homeless {
+	u.homeless = len(u.platforms) == 0
+	if u.homeless {
 		// A node with the right labels may be added later, as by an autoscaler.
 		u.platforms = u.Placement.Platforms(manifest.AnyOf(cluster.platforms()))
 	}
 	// Nothing says where an operator puts its operands, and few are for Windows.
-	if onLinux := slices.DeleteFunc(slices.Clone(u.platforms), func(p platform.Platform) bool { return p.OS != "linux" }); u.Placement == nil && len(onLinux) > 0 {
-		u.platforms = onLinux
+	if linux := onLinux(u.platforms); u.Placement == nil && len(linux) > 0 {
+		u.platforms = linux
 	}
+}
+
+func onLinux(platforms []platform.Platform) []platform.Platform {
+	return slices.DeleteFunc(slices.Clone(platforms), func(p platform.Platform) bool { return p.OS != "linux" })
 }
 
 func (r *run) unschedulable() (findings []finding.Finding) {

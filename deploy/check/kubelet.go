@@ -61,7 +61,8 @@ func processOf(c *manifest.Container, config v1.Config) program.Process {
 			process.Groups = append(process.Groups, uint32(id))
 		}
 	}
-	if process.Capabilities = (&program.Capabilities{Add: c.AddCapabilities, Drop: c.DropCapabilities}); c.Privileged {
+	process.Capabilities = &program.Capabilities{Add: c.AddCapabilities, Drop: c.DropCapabilities}
+	if c.Privileged {
 		process.Capabilities = &program.Capabilities{Add: []string{"ALL"}}
 	}
 	for _, mount := range c.Mounts {

@@ -56,17 +56,22 @@ func (s *subject) pin(editor *manifest.Editor, places []manifest.Image) (why str
 		return "it may never run, but would fail"
 	}
 	ref.Tag, ref.Digest = cmp.Or(ref.Tag, "latest"), row.Digest
-	why = "it is made from parts, or encoded"
-	if places[0].Via == manifest.ViaOLMDefault {
-		why = "it is a default of OLM's; name it with `everyarch olm configure`"
-	}
+	pinned := false
 	for _, place := range places {
-		if editor.Rename(place, ref.String()) {
+		if !place.MayBePartial() && editor.Rename(place, ref.String()) {
 			editor.Describe(place.Source, "pinned %s", ref)
-			why = ""
+			pinned = true
 		}
 	}
-	return why
+	switch {
+	case pinned:
+		return ""
+	case places[0].MayBePartial():
+		return "it has no tag, and what reads it may add one; give it a tag to have it pinned"
+	case places[0].Via == manifest.ViaOLMDefault:
+		return "it is a default of OLM's; name it with `everyarch olm configure`"
+	}
+	return "it is made from parts, or encoded"
 }
 
 // indexOf returns the index that a reference's tag shows, if its digest is a manifest of that index.

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -62,6 +63,9 @@ func (r *run) startsOn(ctx context.Context, s *subject, target verify.Target) ([
 		case !u.runsOn(target.Platform):
 		case c != nil:
 			if f, found := refusedUser(c, j.config.User); found && isNew(f.Message) {
+				if c.User == "" && slices.ContainsFunc(u.cluster.Machines, manifest.Machine.AssignsUsers) {
+					f.Severity, f.Message = finding.Warning, f.Message+" (OpenShift assigns a user, unless the Pod may run as any)"
+				}
 				refused = append(refused, f)
 			}
 			if isNew(fingerprint(c)) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/everyarch/everyarch/deploy/manifest"
 	"github.com/everyarch/everyarch/images/finding"
@@ -127,7 +128,8 @@ func (r *run) resolve(ctx context.Context, s *subject) {
 		s.fail(&row, err)
 		return
 	}
-	if s.image = image; r.mend {
+	s.image = image
+	if r.mend {
 		s.image = indexOf(ctx, image)
 	}
 	if inferred {
@@ -144,7 +146,10 @@ func (s *subject) fail(row *finding.Image, err error) {
 		row.Platforms = append(row.Platforms, finding.Verdict{Platform: p, Status: finding.StatusNotChecked})
 	}
 	u := s.uses[0]
-	if !s.only(manifest.Mentioned) || !errors.Is(err, store.ErrNotFound) && u.Via != manifest.ViaService {
+	// A plain word may be no image at all, and Docker Hub answers one that it lacks by asking for a login.
+	isGuess := u.MayBePartial() && !strings.Contains(s.reference, "/")
+	mayBeAbsent := errors.Is(err, store.ErrNotFound) || u.Via == manifest.ViaService || isGuess
+	if !s.only(manifest.Mentioned) || !mayBeAbsent {
 		row.Error = fmt.Sprintf("%v (%s:%d)", err, u.Source.File, u.Source.Line)
 		return
 	}

@@ -68,13 +68,8 @@ func (r *run) weigh(s *subject, f *finding.Finding) {
 	blamed := cmp.Or(s.first(applies), s.uses[0])
 	if f.Source == nil && helper != nil && (!isGap(*f) || blamed.Container == nil) {
 		blamed = helper
-		// The usual advice for a gap is to keep the Pod off those nodes, which OLM does not allow.
-		if advice := olm.Advice(helper.Image); f.Rule == finding.PlatformMissing || f.Hint == "" {
-			f.Hint = advice
-		} else if f.Severity == finding.Error {
-			f.Hint += "; " + advice
-		}
 	}
+	f.Hint = hintFor(*f, blamed)
 	f.Source = cmp.Or(f.Source, &blamed.Source)
 	if f.Severity != finding.Error {
 		return
@@ -88,6 +83,25 @@ func (r *run) weigh(s *subject, f *finding.Finding) {
 	case s.only(manifest.Mentioned):
 		f.Severity, f.Message, s.excused = finding.Warning, f.Message+" ("+whyExcused(blamed)+")", true
 	}
+}
+
+// hintFor fits a finding's advice to a use. That for a gap is to keep the Pod off those nodes, and not every use has a Pod.
+func hintFor(f finding.Finding, u *use) string {
+	isMissing := f.Rule == finding.PlatformMissing
+	advice := olm.Advice(u.Image)
+	switch {
+	case advice != "" && f.Source == nil && (isMissing || f.Hint == ""):
+		return advice
+	case advice != "" && f.Source == nil && f.Severity == finding.Error:
+		return f.Hint + "; " + advice
+	case !isMissing || u.Role == manifest.Data || u.Via == manifest.ViaService:
+		return f.Hint
+	case u.Container != nil:
+		return f.Hint + " with a nodeSelector or affinity on kubernetes.io/arch"
+	case u.Via == manifest.ViaCatalogSource:
+		return f.Hint + " with spec.grpcPodConfig.nodeSelector"
+	}
+	return "use a version that has " + f.Platform.String() + " or, if it will not run there, leave it out with --skip-image"
 }
 
 // runsOn reports whether the use needs a platform, or would pull an image's entry for it.

@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/shell"
@@ -11,25 +10,16 @@ import (
 	"github.com/everyarch/everyarch/images/platform"
 )
 
-var composeVariable = regexp.MustCompile(`\$\$|\$(\w+)|\$\{(\w+)(?::?([-?+])([^}]*))?\}`)
-
-// interpolate gives each variable its default. One without a default is unknown.
-func interpolate(text string) string {
-	return composeVariable.ReplaceAllStringFunc(text, func(reference string) string {
-		switch match := composeVariable.FindStringSubmatch(reference); {
-		case reference == "$$":
-			return "$"
-		case match[3] == "-":
-			return match[4]
-		default:
-			return Unknown(match[1] + match[2])
-		}
-	})
-}
-
 func (inv *Inventory) scanCompose(object *Node) {
+	const hint = "pipe the output of `docker compose config` to -f -"
+	if include := object.Get("include"); len(include.Items()) > 0 && object.Get("services") != nil {
+		inv.leaveOpen(include, "the Compose files that this one includes were not read", hint)
+	}
 	for _, service := range object.Pairs("services") {
 		node := service.Value
+		if extends := node.Get("extends"); extends != nil {
+			inv.leaveOpen(extends, "service "+service.Key+" was read without the service that it extends", hint)
+		}
 		if node.Text("image") == "" {
 			continue
 		}
@@ -39,14 +29,15 @@ func (inv *Inventory) scanCompose(object *Node) {
 		inv.Pods = append(inv.Pods, pod)
 
 		image := ImageAt(object, node.Get("image"), ViaService, service.Key, Runs)
-		if image.Container = c; c.Image != image.Reference && !IsUnknown(c.Image) {
+		image.Container = c
+		if c.Image != image.Reference && !IsUnknown(c.Image) {
 			image.Reference, image.node = c.Image, nil
 		}
 		if node.Get("build") != nil {
 			// Compose builds it where the registry does not have it.
 			image.Role = Mentioned
 		}
-		if p, err := platform.Parse(interpolate(node.Text("platform"))); err == nil {
+		if p, err := platform.Parse(object.file.reveal(node.Text("platform"))); err == nil {
 			image.Placement = &Placement{Owner: "service " + service.Key, Source: node.Get("platform").Source(), fixed: p}
 		}
 		inv.Images = append(inv.Images, image)
@@ -65,8 +56,9 @@ func (inv *Inventory) scanCompose(object *Node) {
 }
 
 func readService(pod *Pod, node *Node) *Container {
+	interpolate := node.file.interpolate
 	c := &Container{
-		Pod: pod, Node: node, Name: pod.Name, Image: interpolate(strings.TrimSpace(node.Text("image"))),
+		Pod: pod, Node: node, Name: pod.Name, Image: node.file.reveal(strings.TrimSpace(node.Text("image"))),
 		Command: commandLine(node.Get("entrypoint")), Args: commandLine(node.Get("command")),
 		WorkingDir: interpolate(node.Text("working_dir")), OpenEnv: node.Get("env_file") != nil,
 		Security: Security{
@@ -105,10 +97,10 @@ func commandLine(n *Node) []string {
 	}
 	argv := []string{}
 	for _, item := range n.items {
-		argv = append(argv, interpolate(item.text))
+		argv = append(argv, n.file.interpolate(item.text))
 	}
 	// Compose leaves each $ to the program, so it is hidden from the splitter.
-	fields, err := shell.Fields(strings.NewReplacer("$", "\x01", "\n", " ").Replace(interpolate(n.text)), func(string) string { return "" })
+	fields, err := shell.Fields(strings.NewReplacer("$", "\x01", "\n", " ").Replace(n.file.interpolate(n.text)), func(string) string { return "" })
 	if err != nil {
 		return []string{Unknown("command")}
 	}
@@ -121,8 +113,8 @@ func commandLine(n *Node) []string {
 func serviceMounts(service *Node) (targets []string) {
 	for _, volume := range service.Items("volumes") {
 		// The short form is [SOURCE:]TARGET[:MODE], and a Windows source has a colon of its own.
-		target := volume.Text("target")
-		for part := range strings.SplitSeq(interpolate(volume.text), ":") {
+		target := service.file.interpolate(volume.Text("target"))
+		for part := range strings.SplitSeq(service.file.interpolate(volume.text), ":") {
 			if strings.HasPrefix(part, "/") {
 				target = part
 			}
@@ -155,7 +147,7 @@ func healthcheck(check *Node) []string {
 		test = []string{"CMD-SHELL", line}
 	}
 	for i, word := range test {
-		test[i] = interpolate(word)
+		test[i] = check.file.interpolate(word)
 	}
 	switch {
 	case len(test) < 2 || check.IsTrue("disable"):

@@ -36,6 +36,8 @@ var (
 	unknownValue      = regexp.MustCompile(regexp.QuoteMeta(unknownPrefix) + `(\w*)\}`)
 	variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 	variableName      = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+	// parameter matches Argo's {{inputs.parameters.x}} and Tekton's $(params.x).
+	parameter = regexp.MustCompile(`\{\{[^}]*\}\}|\$\([a-z]+[.\[][^)]*\)`)
 	// serviceVariable matches what the kubelet adds for each Service.
 	serviceVariable = regexp.MustCompile(`_(SERVICE_HOST|PORT)(_|$)`)
 )
@@ -45,6 +47,8 @@ type environment struct {
 	values    map[string]string
 	// open means that envFrom brings in variables that the manifests do not list.
 	open bool
+	// inWorkflow means that parameters are filled in first.
+	inWorkflow bool
 }
 
 // Lookup returns the variable that decides a name's value.
@@ -58,10 +62,10 @@ func (c *Container) Lookup(name string) (Variable, bool) {
 }
 
 func (inv *Inventory) readEnvironment(object, container *Node) *environment {
-	env := &environment{values: map[string]string{}}
+	env := &environment{values: map[string]string{}, inWorkflow: inGroup(object, workflowGroups)}
 	namespace := object.Text("metadata", "namespace")
 	data := func(reference *Node) *Node {
-		return inv.configMaps[[2]string{namespace, reference.Text("name")}].Get("data")
+		return inv.configMaps[namespaced{namespace, reference.Text("name")}].Get("data")
 	}
 	for _, from := range container.Items("envFrom") {
 		found := data(from.Get("configMapRef"))
@@ -96,6 +100,9 @@ func (e *environment) set(variable Variable) {
 // expand follows the kubelet: $(NAME) is a variable of the manifest, never of the image; one that
 // is not set stays as it is; and $$ is $.
 func (e *environment) expand(text string) string {
+	if e.inWorkflow {
+		text = parameter.ReplaceAllLiteralString(text, Unknown("parameter"))
+	}
 	if !strings.Contains(text, "$") {
 		return text
 	}

@@ -26,6 +26,8 @@ type File struct {
 	text     []byte
 	encoding encoding.Encoding
 	isJSON   bool
+	// variables are those that a Compose file is read with.
+	variables map[string]string
 	// origin stands in for every position, in a file that the user does not have.
 	origin *finding.Source
 }

@@ -73,3 +73,8 @@ func ImageAt(object, n *Node, via Via, name string, role Role) Image {
 		node: n, offset: strings.Index(n.text, reference),
 	}
 }
+
+// MayBePartial reports whether the reference has no tag, in a place whose reader may add one or a registry.
+func (i Image) MayBePartial() bool {
+	return i.Role == Mentioned && !hasVersion(i.Reference) && !strings.HasPrefix(i.Name, "RELATED_IMAGE_")
+}

@@ -2,8 +2,11 @@ package manifest
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/everyarch/everyarch/images/finding"
 )
 
 // Inventory is what some manifests will pull and run.
@@ -11,19 +14,32 @@ type Inventory struct {
 	Objects []*Node
 	Pods    []*Pod
 	Images  []Image
+	// Findings says where the manifests leave an image open.
+	Findings []finding.Finding
 
-	configMaps map[[2]string]*Node
+	configMaps map[namespaced]*Node
 }
+
+type namespaced struct{ namespace, name string }
+
+var (
+	// quietKinds name no image that runs. Package olm reads CatalogSources.
+	quietKinds = []string{"Secret", "SealedSecret", "CustomResourceDefinition", "Node", "Event", "PersistentVolume", "Role", "ClusterRole", "CatalogSource"}
+	// quietGroups hold policies and watches, whose images are patterns to match.
+	quietGroups = []string{"kyverno.io", "gatekeeper.sh", "policy.sigstore.dev", "admissionregistration.k8s.io", "image.toolkit.fluxcd.io"}
+	// workflowGroups fill parameters in when a run starts.
+	workflowGroups = []string{"argoproj.io", "tekton.dev", "shipwright.io"}
+)
 
 // Scan finds the Pods and images of the files. It never looks into a Secret.
 func Scan(files ...*File) (*Inventory, error) {
-	inv := &Inventory{configMaps: map[[2]string]*Node{}}
+	inv := &Inventory{configMaps: map[namespaced]*Node{}}
 	for _, file := range files {
 		inv.Objects = append(inv.Objects, file.Objects()...)
 	}
 	for _, object := range inv.Objects {
 		if object.Text("kind") == "ConfigMap" {
-			inv.configMaps[[2]string{object.Text("metadata", "namespace"), object.Text("metadata", "name")}] = object
+			inv.configMaps[namespaced{object.Text("metadata", "namespace"), object.Text("metadata", "name")}] = object
 		}
 	}
 	for _, object := range inv.Objects {
@@ -43,147 +59,63 @@ func Title(object *Node) string {
 	return strings.TrimSpace(object.Text("kind") + " " + strings.TrimPrefix(object.Text("metadata", "namespace")+"/"+name, "/"))
 }
 
+// inGroup reports whether an object's API group is one of some, or below one.
+func inGroup(object *Node, groups []string) bool {
+	group, _, _ := strings.Cut(object.Text("apiVersion"), "/")
+	return slices.ContainsFunc(groups, func(parent string) bool { return strings.HasSuffix("."+group, "."+parent) })
+}
+
 func (inv *Inventory) scanObject(object *Node) {
-	switch object.Text("kind") {
-	case "Secret", "SealedSecret", "CustomResourceDefinition", "Kustomization", "Node", "Event", "CatalogSource":
-	case "ConfigMap":
+	switch kind := object.Text("kind"); {
+	case slices.Contains(quietKinds, kind), inGroup(object, quietGroups):
+	case isKustomization(object):
+		inv.leaveOpen(object, "the kustomization was not applied, and may change images and commands", "pipe the output of `kustomize build` to -f -")
+	case kind == "ConfigMap":
 		for _, pair := range object.Pairs("data") {
 			inv.mention(object, pair.Value, pair.Value.text, ViaConfigMap, pair.Key)
 		}
-	case "ClusterServiceVersion":
+	case kind == "ClusterServiceVersion":
 		// The rest describes the operator to people.
 		for _, deployment := range object.Items("spec", "install", "spec", "deployments") {
 			inv.scanPod(object, deployment.Get("spec", "template", "spec"), deployment.Text("name"))
 		}
 		inv.scanAnnotations(object, object.Get("metadata"))
-	case "":
-		// The API server leaves the kind out of a PodList's items.
-		if object.Get("metadata") == nil || object.Get("spec") == nil {
-			inv.scanCompose(object)
-			return
-		}
-		fallthrough
-	default:
+	case isResource(object):
 		inv.scanFields(object, object, "", nil)
+	default:
+		inv.scanCompose(object)
 	}
 }
 
-// scanFields looks for Pod templates and image fields anywhere below n, which is the value of key.
-func (inv *Inventory) scanFields(object, n *Node, key string, placement *Placement) {
+// isResource allows for the API server, which leaves the kind out of a PodList's items.
+func isResource(object *Node) bool {
+	return object.Text("kind") != "" || object.Get("metadata") != nil && object.Get("spec") != nil
+}
+
+// isKustomization is false for Flux's kind of that name, which has a spec.
+func isKustomization(object *Node) bool {
+	if kind := object.Text("kind"); kind != "" {
+		return kind == "Kustomization" && object.Get("spec") == nil
+	}
+	return strings.HasPrefix(filepath.Base(object.file.Name), "kustomization.")
+}
+
+// leaveOpen reports what the manifests do not settle, so that it does not pass in silence.
+func (inv *Inventory) leaveOpen(at *Node, message, hint string) {
+	inv.Findings = append(inv.Findings, finding.Finding{
+		Severity: finding.Warning, Rule: finding.NotChecked, Source: new(at.Source()), Message: message, Hint: hint,
+	})
+}
+
+// decidedLater reports an image that a workflow's parameter or Istio's webhook fills in.
+func (inv *Inventory) decidedLater(object, image *Node) bool {
 	switch {
-	case n.kind == scalar:
-		inv.scanField(object, nil, Pair{key, n}, placement)
-		return
-	case n.Text("kind") == "Secret":
-		return
-	case n != object && n.Text("kind") == "ConfigMap" && n.Get("data") != nil:
-		inv.scanObject(n)
-		return
+	case image.text == "auto":
+		inv.leaveOpen(image, Title(object)+" has the image auto, which a webhook replaces", "check the Pods that it makes, with `kubectl get pods -o yaml`")
+	case inGroup(object, workflowGroups) && parameter.MatchString(image.text) && !helmAction.MatchString(image.text):
+		inv.leaveOpen(image, Title(object)+" takes an image from a parameter: "+image.text, "check the images that you pass, with `everyarch verify REF`")
+	default:
+		return false
 	}
-	for _, item := range n.items {
-		inv.scanFields(object, item, key, placement)
-	}
-	isPod := slices.ContainsFunc(containerLists, func(list string) bool { return hasContainers(n.Get(list)) })
-	if isPod {
-		inv.scanPod(object, n, object.Text("metadata", "name"))
-	}
-	placement = cmp.Or(PlacementOf(Title(object), n), placement)
-	inv.scanParts(object, n, key)
-	for _, pair := range n.pairs {
-		switch {
-		case pair.Key == "status" && n == object, pair.Key == "stringData":
-		case isPod && (pair.Key == "volumes" || slices.Contains(containerLists, pair.Key)):
-		case pair.Key == "metadata":
-			inv.scanAnnotations(object, pair.Value)
-		case pair.Key == "args" || pair.Key == "command":
-			inv.scanArguments(object, pair.Value.items, n.Texts(pair.Key))
-		case pair.Key == "value" && pair.Value.kind == scalar && n.Text("name") != "":
-			inv.mention(object, pair.Value, pair.Value.text, ViaEnv, n.Text("name"))
-		case pair.Value.kind == scalar:
-			inv.scanField(object, n, pair, placement)
-		default:
-			inv.scanFields(object, pair.Value, pair.Key, placement)
-		}
-	}
-}
-
-func (inv *Inventory) scanField(object, parent *Node, field Pair, placement *Placement) {
-	reference, hinted := strings.TrimSpace(field.Value.text), hintOf(field.Key)
-	has := func(keys ...string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return parent.Get(key) != nil })
-	}
-	isTemplate := field.Key == "image" && helmAction.MatchString(reference)
-	if !isTemplate && (!isImage(reference, hinted) || secretName.MatchString(field.Key)) {
-		return
-	}
-	if !strings.Contains(reference, ":") && has("repository", "registry", "repo", "tag") {
-		// This is one part of a reference.
-		return
-	}
-	image := ImageAt(object, field.Value, ViaField, field.Key, Mentioned)
-	image.CommandElsewhere = has("command", "args", "script")
-	// A bare name may as well be a virtual machine's image.
-	if hinted == namesImage && (isTemplate || isQualified(reference) || image.CommandElsewhere || has("imagePullPolicy")) {
-		image.Role, image.Placement = Runs, placement
-	}
-	inv.Images = append(inv.Images, image)
-}
-
-// scanParts finds an image that is spread over registry, repository and tag, as charts' values have it.
-func (inv *Inventory) scanParts(object, n *Node, key string) {
-	if hintOf(key) != namesImage && n.Get("image") == nil {
-		return
-	}
-	version := n.Text("digest")
-	if version != "" {
-		version = "@" + version
-	}
-	if tag := n.Text("tag"); tag != "" {
-		version = ":" + tag + version
-	}
-	parts := slices.DeleteFunc([]string{n.Text("registry"), cmp.Or(n.Text("repository"), n.Text("repo")), n.Text("image")}, func(part string) bool { return part == "" })
-	if reference := strings.Join(parts, "/") + version; version != "" && isImage(reference, namesImage) {
-		inv.Images = append(inv.Images, Image{Reference: reference, Source: n.Source(), Via: ViaField, Name: key, Object: object})
-	}
-}
-
-func (inv *Inventory) scanAnnotations(object, metadata *Node) {
-	for _, pair := range metadata.Pairs("annotations") {
-		if reference := pair.Value.text; hintOf(pair.Key) == namesImage && isQualified(reference) && isImage(reference, namesImage) {
-			inv.Images = append(inv.Images, ImageAt(object, pair.Value, ViaAnnotation, pair.Key, Mentioned))
-		}
-	}
-}
-
-// scanArguments takes a command line as it is written, and with its variables expanded.
-func (inv *Inventory) scanArguments(object *Node, written []*Node, expanded []string) {
-	for i, argument := range expanded {
-		name, _, joined := strings.Cut(argument, "=")
-		if !joined || !strings.HasPrefix(name, "-") {
-			if name = ""; i > 0 && strings.HasPrefix(expanded[i-1], "-") && !strings.Contains(expanded[i-1], "=") {
-				name = expanded[i-1]
-			}
-		}
-		inv.mention(object, written[i], argument, ViaFlag, name)
-	}
-}
-
-// mention adds the images in value, which is n's text or made from it.
-func (inv *Inventory) mention(object, n *Node, value string, via Via, name string) {
-	written, locator := map[string]bool{}, n.locator()
-	for offset, reference := range imagesIn(n.text, name) {
-		written[reference] = true
-		locator.find(offset, reference)
-		inv.Images = append(inv.Images, Image{
-			Reference: reference, Source: n.sourceBelow(locator.lines), Via: via, Name: name, Object: object, node: n, offset: offset,
-		})
-	}
-	if value == n.text {
-		return
-	}
-	for _, reference := range imagesIn(value, name) {
-		if !written[reference] {
-			inv.Images = append(inv.Images, Image{Reference: reference, Source: n.Source(), Via: via, Name: name, Object: object})
-		}
-	}
+	return true
 }

@@ -44,6 +44,9 @@ type Machine struct {
 	taints   []*Node
 }
 
+// AssignsUsers reports whether the node is OpenShift's, which gives a Pod that names no user one that is not root.
+func (m Machine) AssignsUsers() bool { return m.labels["node.openshift.io/os_id"] != "" }
+
 // PlacementOf reads the nodeSelector, required affinity, nodeName and os of a Pod's spec.
 // It returns nil if there are none.
 func PlacementOf(owner string, spec *Node) *Placement {

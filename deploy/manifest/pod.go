@@ -77,9 +77,13 @@ func (inv *Inventory) scanPod(object, spec *Node, name string) {
 			c := inv.readContainer(pod, spec, node)
 			c.Init = list == "initContainers"
 			pod.Containers = append(pod.Containers, c)
+			if c.Image != "" && inv.decidedLater(object, node.Get("image")) {
+				c.Image = ""
+			}
 			if c.Image != "" {
 				image := ImageAt(object, node.Get("image"), ViaContainer, c.Name, Runs)
-				if image.Container, image.Placement = c, placement; c.Init {
+				image.Container, image.Placement = c, placement
+				if c.Init {
 					image.Via = ViaInitContainer
 				}
 				inv.Images = append(inv.Images, image)

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"iter"
 	"regexp"
 	"strings"
 )
@@ -9,22 +8,27 @@ import (
 // Flags, variables and fields hold many things that have the grammar of an image reference.
 // This file tells them apart, by their shape and by the name that they are given.
 
+const maxReference = 512
+
 var (
 	referenceShape = regexp.MustCompile(`^(?:((?:[a-zA-Z0-9-]+\.)+[a-zA-Z0-9-]+(?::\d+)?|[a-zA-Z0-9-]+:\d+|localhost)/)?` +
 		`([a-z0-9]+(?:[._/-]+[a-z0-9]+)*)(?::(\w[\w.-]{0,127}))?(@sha256:[0-9a-f]{64})?$`)
 	registryHost = regexp.MustCompile(`registry|docker|quay|harbor|artifactory|cr\.|\.pkg\.dev$|^mirror\.`)
-	labelHost    = regexp.MustCompile(`(^|\.)(kubernetes|k8s|x-k8s)\.io$`)
-	versionTag   = regexp.MustCompile(`^(v\d|\d+\.\d|sha-|[0-9a-f]{7,40}$|(latest|main|master|stable|edge|nightly|dev)\b)`)
-	taintEffect  = regexp.MustCompile(`^(NoSchedule|PreferNoSchedule|NoExecute)$`)
-	portTag      = regexp.MustCompile(`^([89]\d|\d{3,5})$`)
+	// otherHost matches what starts a label, a module's path or a Java package.
+	otherHost  = regexp.MustCompile(`(^|\.)(kubernetes|k8s|x-k8s)\.io$|^(github\.com|gitlab\.com|golang\.org)$|^(org|com|io|net)\.`)
+	versionTag = regexp.MustCompile(`^(v\d|\d+\.\d|sha-|[0-9a-f]{7,40}$|(latest|main|master|stable|edge|nightly|dev)\b)`)
+	otherTag   = regexp.MustCompile(`^(NoSchedule|PreferNoSchedule|NoExecute|true|false)$`)
+	portTag    = regexp.MustCompile(`^([89]\d|\d{3,5})$`)
 	// notRepository matches numbers, switches, files, media types and API versions.
 	notRepository = regexp.MustCompile(`^[\d.]+[a-z]{0,2}(/\d+)?$|^(true|false|yes|no|on|off|none|null|always|never|auto|default|enabled|disabled|sha256|sha512)$|` +
-		`\.(png|jpe?g|gif|svg|ico|webp|iso|img|qcow2|raw|tar|t?gz|ya?ml|json|txt|conf|sock)$|^(image|application|text)/`)
+		`\.(png|jpe?g|gif|svg|ico|webp|iso|img|qcow2|raw|tar|t?gz|ya?ml|json|txt|conf|sock)$|^(image|application|text)/|^projects/.*/images/`)
 	apiVersion = regexp.MustCompile(`(^|/)v\d+((alpha|beta)\d+)?$`)
 
 	imageName = regexp.MustCompile(`(?i)(image|img)s?([_.-]?(name|ref|reference|override))?$|^RELATED_IMAGE_`)
+	// vagueName matches the names of switches, pictures and machines' images.
+	vagueName = regexp.MustCompile(`(?i)(^|[-_.])(os|vm|machine|logo|icon|avatar|background|skip|verify|pull|enable|disable)[-_.]?(image|img)s?$`)
 	// otherName matches the names of things that only have to do with images.
-	otherName  = regexp.MustCompile(`(?i)(policy|secrets?|registry|registries|prefix|tag|version|path|dir|format|type|addr|address|host|endpoint|server|service|port|selector|labels?)$`)
+	otherName  = regexp.MustCompile(`(?i)(policy|secrets?|registry|registries|repo|repository|prefix|tag|version|path|dir|format|type|addr|address|host|endpoint|server|service|port|selector|labels?)$`)
 	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|[_-]key)$`)
 )
 
@@ -41,6 +45,8 @@ func hintOf(name string) hint {
 	switch lower := strings.ToLower(name); {
 	case !strings.Contains(lower, "image") && !strings.Contains(lower, "img"):
 		return unhinted
+	case vagueName.MatchString(name) && !strings.HasPrefix(name, "RELATED_IMAGE_"):
+		return aboutImages
 	case imageName.MatchString(name):
 		return namesImage
 	case otherName.MatchString(name):
@@ -51,11 +57,15 @@ func hintOf(name string) hint {
 
 // isImage reports whether a word is an image reference.
 func isImage(word string, hinted hint) bool {
-	if hinted != namesImage && !strings.ContainsAny(word, ":/") || hinted == unhinted && !strings.Contains(word, ":") || len(word) > 512 {
+	// Most words end here, which spares them the patterns.
+	if hinted == unhinted && !hasVersion(word) || hinted == aboutImages && !strings.ContainsAny(word, ":/") {
+		return false
+	}
+	if len(word) > maxReference || strings.Contains(word, "//") {
 		return false
 	}
 	match := referenceShape.FindStringSubmatch(word)
-	if match == nil || strings.Contains(word, "//") {
+	if match == nil {
 		return false
 	}
 	host, repository, tag, digest := match[1], match[2], match[3], match[4]
@@ -63,79 +73,30 @@ func isImage(word string, hinted hint) bool {
 	switch {
 	case digest != "":
 		return true
-	case labelHost.MatchString(host) && !inRegistry, taintEffect.MatchString(tag), host == "" && notRepository.MatchString(repository):
+	case otherHost.MatchString(host) && !inRegistry, otherTag.MatchString(tag), host == "" && notRepository.MatchString(repository):
 		return false
 	case tag == "":
-		return !apiVersion.MatchString(repository) && !notRepository.MatchString(repository) &&
-			(hinted == namesImage || hinted == aboutImages && inRegistry)
+		isOther := apiVersion.MatchString(repository) || notRepository.MatchString(repository)
+		return !isOther && (hinted == namesImage || inRegistry)
 	case host == "" && !strings.Contains(repository, "/"):
 		// This is also the shape of host:port.
-		isAddress := portTag.MatchString(tag) && (hinted != namesImage || strings.Contains(repository, ".") || repository == "localhost")
+		mayBeHost := hinted != namesImage || strings.Contains(repository, ".") || repository == "localhost"
+		isAddress := mayBeHost && portTag.MatchString(tag)
 		return hinted != unhinted && !isAddress
+	case hinted != unhinted, inRegistry, versionTag.MatchString(tag):
+		return true
 	}
-	return hinted != unhinted || inRegistry || strings.Contains(host, ":") || versionTag.MatchString(tag)
+	// This is also the shape of a label or a resource with its value, such as example.com/gpu:2.
+	return strings.Contains(host, ":") || strings.Count(host, ".") > 1 || host != "" && strings.Contains(repository, "/")
+}
+
+// hasVersion reports whether a reference has a tag or a digest.
+func hasVersion(reference string) bool {
+	return strings.Contains(reference[strings.LastIndexByte(reference, '/')+1:], ":")
 }
 
 // isQualified reports whether a reference has a tag, a digest or a registry.
 func isQualified(reference string) bool {
 	first, _, nested := strings.Cut(reference, "/")
 	return strings.Contains(reference, ":") || nested && strings.Contains(first, ".")
-}
-
-// imagesIn yields the offset and text of each reference in a value that has a name. The value
-// may be one reference, a list, a command line or a whole configuration file.
-func imagesIn(value, name string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		if secretName.MatchString(name) && hintOf(name) != namesImage {
-			return
-		}
-		outer := hintOf(name)
-		if strings.ContainsAny(strings.TrimSpace(value), " \n=") {
-			outer = min(outer, aboutImages)
-		}
-		previous, previousEnd := "", 0
-		for start, word := range words(value) {
-			hinted, gap := outer, value[previousEnd:start]
-			isValue := strings.ContainsAny(gap, "=:") || strings.HasSuffix(previous, ":") || strings.HasPrefix(previous, "-")
-			key := strings.TrimSuffix(previous, ":")
-			if isValue && !strings.Contains(gap, "\n") {
-				hinted = max(hinted, hintOf(key))
-			}
-			if isImage(word, hinted) && (!isValue || !secretName.MatchString(key)) && !yield(start, word) {
-				return
-			}
-			previous, previousEnd = word, start+len(word)
-		}
-	}
-}
-
-// words splits text at blanks, quotes and punctuation, and passes over comments. URLs,
-// variables and templates stay whole, so that no part of one is taken for an image.
-func words(text string) iter.Seq2[int, string] {
-	isSeparator := func(b byte) bool { return isBlank(b) || strings.IndexByte("\"'`,;=[]<>|", b) >= 0 }
-	return func(yield func(int, string) bool) {
-		for at := 0; at < len(text); {
-			start := at
-			switch b := text[at]; {
-			case b == '#':
-				for at < len(text) && text[at] != '\n' {
-					at++
-				}
-			case strings.HasPrefix(text[at:], "{{"):
-				_, rest, _ := strings.Cut(text[at:], "}}")
-				for at = len(text) - len(rest); at < len(text) && !isSeparator(text[at]); {
-					at++
-				}
-			case isSeparator(b) || b == ':' || b == '{':
-				at++
-			default:
-				for inURL := false; at < len(text) && (!isSeparator(text[at]) || inURL && text[at] == '='); at++ {
-					inURL = inURL || strings.HasPrefix(text[at:], "://")
-				}
-				if !yield(start, strings.TrimRight(text[start:at], "}")) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -80,6 +80,32 @@ spec:
   chart: {image: {registry: r.io, repository: a/b, tag: "1"}}
   driver: {repository: r.io/gpu, image: driver}
 `, "3 field r.io/pg:16; 5 field r.io/a/b:1"},
+		"a chart's values and lists in a custom resource": {`kind: Application
+spec:
+  images: ["app=r.io/app:v1"]
+  values: |
+    image: r.io/web:v2
+  description: |
+    such as r.io/prose:v1
+  selector: {image: nginx}
+  disk: {image: projects/p/global/images/debian, osImage: debian}
+`, "3 field r.io/app:v1; 5 field r.io/web:v2"},
+		"plain words in a ConfigMap": {`kind: ConfigMap
+data:
+  rules: 'up{image="x"}'
+  script: 'echo "Pulling image: failed"'
+  values: '{"proxy": {"image": "proxyv2"}}'
+`, ""},
+		"policies and watches": {`apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+spec: {pattern: {spec: {containers: [{image: "!*:latest"}]}}}
+---
+apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImageRepository
+spec: {image: r.io/app}
+---
+{kind: ClusterRole, rules: [{resourceNames: ["a/b:v1"]}]}
+`, ""},
 		"Compose": {"services:\n  web: {image: 'nginx:${TAG:-1.27}'}\n  built: {build: .}\n", "2 compose-service nginx:1.27"},
 		"Secrets": {`kind: Secret
 stringData: {image: r.io/secret:1}
@@ -103,6 +129,7 @@ func TestTellsImagesFromLookalikes(t *testing.T) {
 	images := []string{
 		"X=quay.io/a/b:1", "X=grafana/loki:3.5.0", "X=corp.example/team/app:v2", "X=localhost:5000/app:x", "X=app" + digest,
 		"X=registry.k8s.io/pause:3.9", "REDIS_IMAGE=redis:7", "BASE_IMAGE=busybox", "RELATED_IMAGE_DB=postgres", "IMAGE_PROXY=quay.io/a/b",
+		"X=corp.example/team/app:next", "X=hub.corp.example/app:1", "RELATED_IMAGE_LOGO_IMAGE=nginx",
 	}
 	others := []string{
 		"X=https://quay.io/a/b:1", "IMAGE_URL=http://example.org/a?b=quay.io/c:1", "X=redis:6379", "X=db.example.org:5432/app", "X=10.0.0.1:80",
@@ -110,12 +137,46 @@ func TestTellsImagesFromLookalikes(t *testing.T) {
 		"X=nvidia.com/gpu:NoSchedule", "X=kubernetes.io/arch:amd64", "X=kube-system/kubelet", "X=default/backend:8080", "IMAGE_PULL_POLICY=always",
 		"PULL_IMAGES=true", "MAX_IMAGES=10", "IMAGE_TAG=v1.2", "IMAGE_REGISTRY=quay.io/acme", "LOGO_IMAGE=static/logo.png", "X=sha256:" + digest[8:],
 		"X=git@github.com:a/b.git", "X=/var/lib/a:ro", "X=12:30", "DB_PASSWORD=ab/cd:1.2", "IMAGE={{ .x }}/a:1", "X=0.0.0.0/0", "X=system:serviceaccount:a:b",
+		"X=github.com/a/b:v1.2.3", "X=org.example/lib:1.2", "X=example.com/gpu:2", "X=role.corp.example/db:true", "IMAGE_REPOSITORY=quay.io/a/b", "OS_IMAGE=debian",
 	}
 	for _, variable := range slices.Concat(images, others) {
 		name, value, _ := strings.Cut(variable, "=")
 		found := scan(t, fmt.Sprintf("kind: Pod\nspec: {containers: [{image: a, env: [{name: %s, value: %q}]}]}", name, value)).Images[1:]
 		if want := slices.Contains(images, variable); want != (len(found) > 0) || want && found[0].Reference != value {
 			t.Errorf("%s: found %d images, want one: %v", variable, len(found), want)
+		}
+	}
+}
+
+func TestWarnsOfWhatIsLeftOpen(t *testing.T) {
+	for text, want := range map[string]string{
+		"kind: Pod\nspec: {containers: [{image: auto}]}":                                        "a webhook replaces",
+		"apiVersion: tekton.dev/v1\nkind: Task\nspec: {steps: [{image: $(params.IMAGE)}]}":      "from a parameter",
+		"apiVersion: argoproj.io/v1\nkind: Workflow\nspec: {containers: [{image: '{{item}}'}]}": "from a parameter",
+		"kind: Kustomization\nimages: [{name: a, newName: r.io/b}]":                             "was not applied",
+		"include: [other.yaml]\nservices: {}":                                                   "were not read",
+		"services: {a: {extends: {service: b}}}":                                                "that it extends",
+	} {
+		if found := scan(t, text); len(found.Images) > 0 || len(found.Findings) != 1 || !strings.Contains(found.Findings[0].Message, want) {
+			t.Errorf("%s: got %+v and %+v", text, found.Images, found.Findings)
+		}
+	}
+}
+
+func TestComposeVariables(t *testing.T) {
+	shell := testkit.NewShell(t)
+	shell.Write(".env", "\ufeff# saved\r\nSAVED='2'\r\nBOTH=saved\r\nEMPTY=\r\n")
+	for written, want := range map[string]string{
+		"${SAVED:-1}": "2", "$BOTH": "3", "${UNSET:-${ALSO:-4}}": "4", "${UNSET:-${SAVED}}": "2", "${SAVED:?needed}": "2",
+		"5${EMPTY-x}": "5", "${EMPTY:-6}": "6", "7${UNSET:+x}": "7", "${SAVED:+8}": "8", "${UNSET}": "${UNSET}",
+	} {
+		files, err := manifest.Load([]string{shell.Write("compose.yaml", "services: {a: {image: 'app:"+written+"', command: ['${SAVED:-x}']}}")}, nil)
+		testkit.Check(t, err)
+		testkit.Check(t, manifest.ReadVariables(files, []string{"BOTH=3"}))
+		inventory, err := manifest.Scan(files...)
+		testkit.Check(t, err)
+		if got := inventory.Images[0]; got.Reference != "app:"+want || !manifest.IsUnknown(got.Container.Args[0]) {
+			t.Errorf("%s: got %s with %q, want app:%s with an unknown command", written, got.Reference, got.Container.Args, want)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func Scan(files []*manifest.File, versions Versions) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Images: inventory.Images, Claims: map[*manifest.Node][]Claim{}, Installs: findInstalls(inventory)}
+	s := &Survey{Images: inventory.Images, Findings: inventory.Findings, Claims: map[*manifest.Node][]Claim{}, Installs: findInstalls(inventory)}
 	for _, object := range inventory.Objects {
 		switch {
 		case isCSV(object):

@@ -53,6 +53,9 @@ func (a *app) survey(m *manifestFlags, args []string, versions olm.Versions) ([]
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := manifest.ReadVariables(files, os.Environ()); err != nil {
+		return nil, nil, err
+	}
 	survey, err := olm.Scan(files, versions)
 	if err == nil && len(survey.Images) == 0 && len(survey.Subscriptions) == 0 && !m.allowEmpty {
 		err = errNoImages
