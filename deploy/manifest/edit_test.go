@@ -108,6 +108,7 @@ func TestRenameFindsItsPlaceInAnyStyle(t *testing.T) {
 func FuzzRename(f *testing.F) {
 	f.Add(testkit.OLM("v0.24.0"))
 	f.Add(`{"kind":"Pod","spec":{"containers":[{"image":"a\/b","args":["--image=c:1"]}]}}`)
+	f.Add("[1e3,null]\r{\"a\":{\"\\\"\":-0}}01true")
 	f.Add("services:\n  a: &a\n    image: >\n      x\n    command: a 'b c'\n  b: {<<: *a, ? k}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := manifest.Parse("in.yaml", []byte(text))

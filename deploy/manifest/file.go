@@ -70,12 +70,14 @@ func Parse(name string, data []byte) (*File, error) {
 			return file, nil
 		}
 	}
-	if file.Documents, err = parseYAML(file); err != nil && jsonErr != nil && !helmAction.Match(text) {
+	file.Documents, err = parseYAML(file)
+	switch {
+	case err == nil:
+		return file, nil
+	case jsonErr != nil && !helmAction.Match(text):
 		return nil, jsonErr
-	} else if err != nil {
-		return nil, err
 	}
-	return file, nil
+	return nil, err
 }
 
 // ParseEmbedded reads content that came out of an image or an encoded value. All of it is reported at origin.

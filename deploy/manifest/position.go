@@ -85,6 +85,8 @@ func scalarSpan(text []byte, at int, node *yaml.Node) span {
 	}
 	start := skipProperties(text, at)
 	switch {
+	case node.Style == 0 && bytes.HasPrefix(text[start:], []byte(node.Value)):
+		return span{start, start + len(node.Value)}
 	case node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
 		return span{start, closingQuote(text, start)}
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
@@ -94,8 +96,13 @@ func scalarSpan(text []byte, at int, node *yaml.Node) span {
 }
 
 func closingQuote(text []byte, start int) int {
+	if start >= len(text) {
+		return len(text)
+	}
+	quote := text[start]
 	for at := start + 1; at < len(text); at++ {
-		switch quote := text[start]; {
+		switch {
+		case text[at] != quote && text[at] != '\\':
 		case quote == '"' && text[at] == '\\', quote == '\'' && bytes.HasPrefix(text[at:], []byte("''")):
 			at++
 		case text[at] == quote:

@@ -213,6 +213,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"kind: Pod\nkind: Service\n":                                    "in.yaml:2: a second kind",
 		"a: &a [*a]\n":                                                  "refers to a value that contains it",
 		"{\"kind\": \"Pod\",\n\"spec\": [":                              "in.yaml:2: the JSON ends too early",
+		"{}\n{}\n{\"a\":\n1 2}\n":                                       "in.yaml:4: not valid JSON",
 		"# caf\xe9\nkind: Pod\n":                                        "is not UTF-8",
 		"kind: Secret\nstringData:\n  a: *hunter2\n":                    "an alias names no anchor",
 	} {
@@ -233,6 +234,25 @@ func TestRefusesRunawayAliases(t *testing.T) {
 	}
 	if _, err := manifest.Parse("in.yaml", []byte(text)); !errors.Is(err, store.ErrLimit) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALongStreamKeepsItsLinesAndAnchors(t *testing.T) {
+	const count = 3000
+	document := "---\r\nkind: Pod # " + strings.Repeat("é", 100) + "\r\n---x: y\r\nspec: {containers: [{image: %s}]}\r\n"
+	for _, last := range []string{"a", "*first"} {
+		text := fmt.Sprintf(document, "&first a") + strings.Repeat(fmt.Sprintf(document, "a"), count-2) + fmt.Sprintf(document, last)
+		file, editor := parse(t, text), &manifest.Editor{}
+		inventory, err := manifest.Scan(file)
+		testkit.Check(t, err)
+		for i, image := range inventory.Images {
+			if editor.Rename(image, "b"); image.Source.Line != 4*(i+1) {
+				t.Fatalf("image %d is on line %d", i, image.Source.Line)
+			}
+		}
+		if len(inventory.Images) != count || result(t, editor, file) != strings.ReplaceAll(text, " a}", " b}") {
+			t.Errorf("with %s: found %d images, or renamed the wrong bytes", last, len(inventory.Images))
+		}
 	}
 }
 

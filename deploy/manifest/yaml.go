@@ -21,11 +21,12 @@ const (
 
 // yamlReader turns the library's nodes into ours, in the order in which they are written.
 type yamlReader struct {
-	file    *File
-	cursor  cursor
-	anchors map[*yaml.Node]anchored
-	// weight is the size of all that was read, with aliases expanded; repeated is the aliases' part.
-	weight, repeated int
+	file        *File
+	cursor      cursor
+	anchors     map[*yaml.Node]anchored
+	linesBefore int
+	// weight is the size of all that was read, with aliases expanded. The aliases' part is taken from mayRepeat.
+	weight, mayRepeat int
 }
 
 type anchored struct {
@@ -33,9 +34,17 @@ type anchored struct {
 	weight int
 }
 
-func parseYAML(file *File) (documents []*Node, err error) {
-	reader := yamlReader{file: file, cursor: cursor{text: file.text, line: 1, column: 1}, anchors: map[*yaml.Node]anchored{}}
-	decoder := yaml.NewDecoder(bytes.NewReader(file.text))
+// parseDocuments reads a part of a file, which gets its share of what aliases may repeat.
+func parseDocuments(file *File, part span, firstLine int) (documents []*Node, err error) {
+	text := file.text[part.start:part.end]
+	reader := yamlReader{
+		file: file, cursor: cursor{text: file.text, offset: part.start, line: 1, column: 1}, linesBefore: firstLine - 1,
+		anchors: map[*yaml.Node]anchored{}, mayRepeat: aliasFactor * len(text),
+	}
+	if part.start == 0 {
+		reader.mayRepeat += aliasAllowance
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -56,7 +65,7 @@ func parseYAML(file *File) (documents []*Node, err error) {
 // read also returns where the value is written, which for an alias is not where its node is.
 func (r *yamlReader) read(from *yaml.Node) (*Node, span, error) {
 	at := r.cursor.seek(from.Line, from.Column)
-	node := &Node{file: r.file, line: from.Line, span: span{at, at}}
+	node := &Node{file: r.file, line: r.linesBefore + from.Line, span: span{at, at}}
 	if from.Kind == yaml.AliasNode {
 		node.end = min(at+len("*")+len(from.Value), len(r.file.text))
 		repeated, err := r.repeat(from.Alias, node)
@@ -66,7 +75,8 @@ func (r *yamlReader) read(from *yaml.Node) (*Node, span, error) {
 	r.weight += nodeWeight + len(from.Value)
 	if from.Kind == yaml.ScalarNode {
 		node.span = scalarSpan(r.file.text, at, from)
-		if node.literal = from.Tag != "!!str"; from.Tag != "!!null" {
+		node.literal = from.Tag != "!!str"
+		if from.Tag != "!!null" {
 			node.text = from.Value
 		}
 	} else if err := r.readCollection(from, node); err != nil {
@@ -84,7 +94,8 @@ func (r *yamlReader) repeat(anchor *yaml.Node, alias *Node) (*Node, error) {
 		return nil, alias.Errorf("an alias refers to a value that contains it")
 	}
 	r.weight += target.weight
-	if r.repeated += target.weight; r.repeated > aliasFactor*len(r.file.text)+aliasAllowance {
+	r.mayRepeat -= target.weight
+	if r.mayRepeat < 0 {
 		return nil, alias.Errorf("%w: aliases expand to more than %d times the file's size", store.ErrLimit, aliasFactor)
 	}
 	if target.node.kind != scalar {
@@ -157,10 +168,7 @@ func pairUp(from *yaml.Node, node *Node) error {
 		}
 	}
 	node.kind, node.entries, node.items = mapping, node.entries[:len(node.items)/2], nil
-	if node.pairs = own; merged != nil {
-		node.pairs = append(merged, own...)
-	}
-	node.pairs = distinct(node.pairs)
+	node.pairs = distinct(slices.Insert(own, 0, merged...))
 	return nil
 }
 
