@@ -44,11 +44,11 @@ type run struct {
 	subjects []*subject
 }
 
-// Verify checks the survey's images, and those of the bundles that its Subscriptions install.
+// Verify checks the survey's images, and those of the bundles that its Subscriptions and channels install.
 // It returns a concluded report, in which an image that could not be read has an Error.
 func (c Checker) Verify(ctx context.Context, survey *olm.Survey) finding.Report {
 	r := &run{Checker: c, survey: survey, claims: maps.Clone(survey.Claims)}
-	puller := &puller{run: r}
+	puller := newPuller(r)
 	images, unresolved := r.follow(ctx, puller)
 	report := r.check(ctx, slices.Concat(survey.Images, images), slices.Concat(survey.Findings, unresolved))
 	puller.addFailures(&report)

@@ -235,7 +235,8 @@ func TestFollowsASubscription(t *testing.T) {
 	data := func(files ...testkit.Entry) store.Image {
 		return testkit.Image{Platform: platform.Linux("s390x"), Layers: []testkit.Layer{files}}.Bare()
 	}
-	w.Put("catalog:1", data(testkit.File("/c/op/index", catalog), testkit.File("/c/README", "op: [\n"), testkit.File("/c/.indexignore", "README\n")))
+	configs := testkit.Layer{testkit.File("/c/op/index", catalog), testkit.File("/c/README", "op: [\n"), testkit.File("/c/.indexignore", "README\n")}
+	w.Put("catalog:1", data(configs...))
 	w.Put("bundle:0", data(testkit.File("/manifests/csv.yaml", w.expand(strings.ReplaceAll(csv, "amd:1", "app:1")))))
 	w.Put("bundle:1", data(testkit.File("/manifests/csv.yaml", w.expand(csv))))
 	subscribe := func(spec string) string {
@@ -243,6 +244,12 @@ func TestFollowsASubscription(t *testing.T) {
 			"kind: CatalogSource\nmetadata: {name: cat}\nspec: {image: R/catalog:1, grpcPodConfig: {extractContent: {catalogDir: /c}}}\n"
 	}
 	w.expect(subscribe("name: op, source: cat"), "3 error arch-label", "3 error platform-missing")
+	if got := w.Count("GET .*/blobs/" + store.Describe(testkit.Compress("", configs.Tar())).Digest.String()); got != 1 {
+		t.Errorf("the catalog's layer was fetched %d times", got)
+	}
+	w.expect(catalog, "4 error arch-label", "4 error platform-missing")
+	w.expect(strings.ReplaceAll(catalog, "bundle:1", "absent:1"), "unreadable absent:1")
+	w.expect(strings.ReplaceAll(catalog, "bundle:1", "catalog:1"))
 	w.expect(subscribe("name: op, source: cat, startingCSV: op.v0"))
 	w.expect(subscribe("name: op, source: cat, channel: fast"), "3 warning not-checked")
 	w.expect(subscribe("name: op, source: elsewhere"), "3 warning not-checked")

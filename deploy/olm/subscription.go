@@ -25,15 +25,17 @@ type Tree map[string][]byte
 
 // Puller reads directories of images.
 type Puller interface {
-	// Pull reads the directory that the image's label names, or else fallback.
-	Pull(ctx context.Context, reference, label, fallback string) (Tree, error)
+	// Catalog reads dir or, if that is empty, the directory that CatalogLabel names.
+	Catalog(ctx context.Context, reference, dir string) (Tree, error)
+	// Bundle reads the directory that BundleDirLabel names.
+	Bundle(ctx context.Context, reference string) (Tree, error)
 }
 
-// The labels that mark catalogs and bundles. The first, and bundleDirLabel, name a directory.
+// The labels that mark catalogs and bundles. The first and the last name a directory.
 const (
 	CatalogLabel   = "operators.operatorframework.io.index.configs.v1"
 	BundleLabel    = "operators.operatorframework.io.bundle.mediatype.v1"
-	bundleDirLabel = "operators.operatorframework.io.bundle.manifests.v1"
+	BundleDirLabel = "operators.operatorframework.io.bundle.manifests.v1"
 )
 
 // Other projects have a kind of this name.
@@ -54,19 +56,22 @@ func (s *Subscription) find(catalogSources []*manifest.Node) {
 // Follow returns the images of the bundle that the Subscription installs, all reported at its line.
 // It may return some along with an error.
 func (s Subscription) Follow(ctx context.Context, puller Puller) (*Survey, error) {
-	survey := &Survey{Claims: map[*manifest.Node][]Claim{}}
+	survey := newSurvey()
 	bundle, err := s.resolve(ctx, puller)
 	if err != nil {
 		return survey, err
 	}
 	csv, err := embeddedCSV(bundle)
 	if csv == nil && err == nil {
-		csv, err = s.pullCSV(ctx, puller, bundle.Text("image"))
+		csv, err = pullCSV(ctx, puller, bundle.Text("image"), s.Place())
 	}
-	err = errors.Join(err, survey.addBundle(bundle, csv))
+	survey.addBundle(bundle)
+	err = errors.Join(err, survey.addBundleCSV(bundle, csv))
 	s.configure(survey.Images)
 	return survey, err
 }
+
+func (s Subscription) String() string { return manifest.Title(s.Object) }
 
 // Place is the line that names the package.
 func (s Subscription) Place() *manifest.Node {
@@ -84,11 +89,7 @@ func (s Subscription) resolve(ctx context.Context, puller Puller) (*manifest.Nod
 	case reference == "":
 		return nil, fmt.Errorf("%s names no image", manifest.Title(s.catalogSource))
 	}
-	label, dir := CatalogLabel, "/configs"
-	if extracted := s.catalogSource.Text("spec", "grpcPodConfig", "extractContent", "catalogDir"); extracted != "" {
-		label, dir = "", extracted
-	}
-	tree, err := puller.Pull(ctx, reference, label, dir)
+	tree, err := puller.Catalog(ctx, reference, s.catalogSource.Text("spec", "grpcPodConfig", "extractContent", "catalogDir"))
 	if err != nil {
 		return nil, err
 	}
@@ -125,26 +126,14 @@ func (s Subscription) objectsAbout(tree Tree, pkg string) (objects []*manifest.N
 	return objects, nil
 }
 
-func (s Subscription) pullCSV(ctx context.Context, puller Puller, reference string) (*manifest.File, error) {
-	tree, err := puller.Pull(ctx, reference, bundleDirLabel, "/manifests")
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(tree)) {
-		if file, err := parseIfCSV(name, tree[name], s.Place()); file != nil || err != nil {
-			return file, err
-		}
-	}
-	return nil, fmt.Errorf("bundle %s holds no ClusterServiceVersion", reference)
-}
-
 // configure applies what spec.config changes in the operator's Pods.
 func (s Subscription) configure(images []manifest.Image) {
 	config := s.Object.Get("spec", "config")
 	placement := manifest.PlacementOf(manifest.Title(s.Object), config)
 	for i, image := range images {
 		if image.Container != nil {
-			images[i].Placement, image.Container.OpenEnv = image.Placement.Override(placement), image.Container.OpenEnv || config != nil
+			images[i].Placement = image.Placement.Override(placement)
+			image.Container.OpenEnv = image.Container.OpenEnv || config != nil
 			image.Container.Mounts = append(image.Container.Mounts, manifest.MountsOf(config)...)
 		}
 	}

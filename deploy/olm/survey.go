@@ -18,11 +18,14 @@ type Survey struct {
 	Claims        map[*manifest.Node][]Claim
 	Installs      []*Install
 	Subscriptions []Subscription
+	Heads         []Head
 	// Findings holds what is wrong with the manifests themselves.
 	Findings []finding.Finding
 
 	catalogSources []*manifest.Node
 }
+
+func newSurvey() *Survey { return &Survey{Claims: map[*manifest.Node][]Claim{}} }
 
 // Versions says which bundles of a catalog count.
 type Versions bool
@@ -39,7 +42,8 @@ func Scan(files []*manifest.File, versions Versions) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Images: inventory.Images, Findings: inventory.Findings, Claims: map[*manifest.Node][]Claim{}, Installs: findInstalls(inventory)}
+	s := newSurvey()
+	s.Images, s.Findings, s.Installs = inventory.Images, inventory.Findings, findInstalls(inventory)
 	for _, object := range inventory.Objects {
 		switch {
 		case isCSV(object):
@@ -59,14 +63,8 @@ func Scan(files []*manifest.File, versions Versions) (*Survey, error) {
 	for i := range s.Subscriptions {
 		s.Subscriptions[i].find(s.catalogSources)
 	}
-	for _, bundle := range readCatalog(inventory.Objects).selected(versions) {
-		csv, err := embeddedCSV(bundle)
-		if err == nil {
-			err = s.addBundle(bundle, csv)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := s.addCatalog(readCatalog(inventory.Objects), versions); err != nil {
+		return nil, err
 	}
 	s.sortImages(files)
 	return s, nil

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/everyarch/everyarch/deploy/manifest"
 	"github.com/everyarch/everyarch/deploy/olm"
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/index"
@@ -18,57 +17,46 @@ import (
 	"github.com/everyarch/everyarch/images/rootfs"
 )
 
-// follow returns the images that the Subscriptions install, and a finding for each that could not be followed.
-func (r *run) follow(ctx context.Context, puller *puller) (images []manifest.Image, unresolved []finding.Finding) {
-	type followed struct {
-		olm.Subscription
-		survey *olm.Survey
-		err    error
-	}
-	var all []*followed
-	for _, subscription := range r.survey.Subscriptions {
-		all = append(all, &followed{Subscription: subscription})
-	}
-	each(all, func(f *followed) { f.survey, f.err = f.Follow(ctx, puller) })
-	for _, f := range all {
-		images = append(images, f.survey.Images...)
-		maps.Copy(r.claims, f.survey.Claims)
-		if f.err != nil {
-			unresolved = append(unresolved, finding.Finding{
-				Severity: finding.Warning, Rule: finding.NotChecked, Source: new(f.Place().Source()),
-				Message: fmt.Sprintf("%s was not checked: %v", manifest.Title(f.Object), f.err),
-				Hint:    "give -f its CatalogSource too, and check the package, channel and startingCSV",
-			})
-		}
-	}
-	return images, unresolved
-}
-
 // puller implements olm.Puller. It reads a catalog once, however many Subscriptions use it.
 type puller struct {
 	*run
 	mutex    sync.Mutex
-	trees    map[[3]string]func() (olm.Tree, error)
+	catalogs map[catalogKey]func() (olm.Tree, error)
 	failures map[string]error
 }
 
-func (p *puller) Pull(ctx context.Context, reference, label, fallback string) (olm.Tree, error) {
+type catalogKey struct{ reference, dir string }
+
+func newPuller(r *run) *puller {
+	return &puller{run: r, catalogs: map[catalogKey]func() (olm.Tree, error){}, failures: map[string]error{}}
+}
+
+func (p *puller) Catalog(ctx context.Context, reference, dir string) (olm.Tree, error) {
+	key := catalogKey{reference, dir}
+	p.mutex.Lock()
+	if p.catalogs[key] == nil {
+		p.catalogs[key] = sync.OnceValues(func() (olm.Tree, error) {
+			if dir != "" {
+				return p.pull(ctx, reference, "", dir)
+			}
+			return p.pull(ctx, reference, olm.CatalogLabel, "/configs")
+		})
+	}
+	pull := p.catalogs[key]
+	p.mutex.Unlock()
+	return pull()
+}
+
+func (p *puller) Bundle(ctx context.Context, reference string) (olm.Tree, error) {
+	return p.pull(ctx, reference, olm.BundleDirLabel, "/manifests")
+}
+
+func (p *puller) pull(ctx context.Context, reference, label, fallback string) (olm.Tree, error) {
 	if p.skipping(reference) != "" {
 		return nil, fmt.Errorf("%s is skipped", reference)
 	}
-	key := [3]string{reference, label, fallback}
-	p.mutex.Lock()
-	if p.trees == nil {
-		p.trees, p.failures = map[[3]string]func() (olm.Tree, error){}, map[string]error{}
-	}
-	if p.trees[key] == nil {
-		p.trees[key] = sync.OnceValues(func() (olm.Tree, error) { return p.read(ctx, reference, label, fallback) })
-	}
-	read := p.trees[key]
-	p.mutex.Unlock()
-
-	tree, err := read()
-	if err != nil {
+	tree, err := p.read(ctx, reference, label, fallback)
+	if err != nil && !isDamage(err) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		p.failures[reference] = err
@@ -87,6 +75,7 @@ func (p *puller) addFailures(report *finding.Report) {
 	}
 }
 
+// read returns the directory that the image's label names, or else fallback.
 func (p *puller) read(ctx context.Context, reference, label, fallback string) (olm.Tree, error) {
 	image, err := p.find(ctx, reference)
 	if err != nil {
@@ -110,7 +99,10 @@ func (p *puller) read(ctx context.Context, reference, label, fallback string) (o
 	if err != nil {
 		return nil, err
 	}
-	fs, err := rootfs.Load(ctx, p.Indexer, image.Store, child)
+	if child.Config == nil {
+		return nil, errors.New(reference + " is an artifact, not an image")
+	}
+	fs, err := rootfs.Load(ctx, p.Indexer, keepLayers(image.Store, child.Manifest.Layers), child)
 	if err != nil {
 		return nil, err
 	}
