@@ -115,7 +115,11 @@ func compareLibraries(t *testing.T, shell *testkit.Shell, chroot []string, fs *r
 		testkit.Check(t, err)
 		return &loader.Object{Path: name, RealPath: trace.Path, Node: trace.Node, Binary: binary}
 	}
-	request := loader.Request{Program: object(path), Open: open}
+	request := loader.Request{Program: object(path), Open: open, Read: func(node *rootfs.Node) string {
+		content, err := node.Read(t.Context())
+		testkit.Check(t, err)
+		return string(content)
+	}}
 	if request.Loader = object(request.Program.Binary.Interp); request.Loader == nil {
 		return 0
 	}

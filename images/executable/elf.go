@@ -199,5 +199,13 @@ func elfArch(machine elf.Machine, wide, big bool) string {
 		return name
 	}
 	name := strings.ToLower(strings.TrimPrefix(machine.String(), "EM_"))
-	return name + map[bool]string{true: "-64", false: "-32"}[wide] + map[bool]string{true: "be", false: "le"}[big]
+	if wide {
+		name += "-64"
+	} else {
+		name += "-32"
+	}
+	if big {
+		return name + "be"
+	}
+	return name + "le"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,10 @@ import (
 	"github.com/everyarch/everyarch/images/rootfs"
 )
 
-const setID = 0o6000
+const setUID, setGID = 0o4000, 0o2000
+
+// injected matches the driver libraries that a GPU runtime adds to a container.
+var injected = regexp.MustCompile(`^lib(cuda|nvidia-[\w-]+|nvcuvid)\.so`)
 
 // startKey is what decides whether a program links.
 type startKey struct {
@@ -49,7 +53,10 @@ func (c *container) load(l launch, f file) shell.Result {
 		}
 		c.started[key] = !l.Maybe
 	}
-	return c.behave(l, programName(l.Args[0], f), f)
+	if f.Node.Mode&(setUID|setGID) != 0 {
+		l.user = unknownUser
+	}
+	return c.behave(l, programName(l.Args, f), f)
 }
 
 // headerFault finds machine code that the kernel refuses.
@@ -84,11 +91,15 @@ func (c *container) link(l launch, program *loader.Object) shell.Result {
 	linked, err := loader.Link(c.ctx, loader.Request{
 		Program: program, Loader: &loader.Object{Path: interp.name, RealPath: interp.Path, Node: interp.Node, Binary: interp.Node.Binary},
 		LibraryPath: l.Env.Values["LD_LIBRARY_PATH"], Preload: strings.ReplaceAll(l.Env.Values["LD_PRELOAD"], Unknown, ""),
-		Secure: l.user.uid != 0 && (program.Node.Mode&setID != 0 && program.Node.UID != l.user.uid || program.Node.Capability != ""),
+		Secure: l.user.changesBy(program.Node),
+		Read:   c.read,
 		Open: func(name string) (rootfs.Trace, error) {
 			trace, err := c.lookup(l, name)
 			if err == nil && !l.user.may(read, trace.Node) {
 				err = fs.ErrPermission
+			}
+			if err != nil && c.changes.made.hold(path.Join(trace.Path, trace.Rest)) {
+				err = rootfs.ErrMounted
 			}
 			return trace, err
 		},
@@ -119,7 +130,10 @@ func (c *container) loaderFault(l launch, program *loader.Object, interp file, e
 		problem.rule = finding.LoaderMissing
 	}
 	if problem.layer == nil && problem.blame == nil {
-		libc := map[bool]string{true: "musl", false: "glibc"}[strings.Contains(interp.name, "musl")]
+		libc := "glibc"
+		if strings.Contains(interp.name, "musl") {
+			libc = "musl"
+		}
 		problem.blame, problem.hint = program.Node, "link it statically (CGO_ENABLED=0 for Go), or use a base with "+libc
 	}
 	return problem
@@ -139,7 +153,7 @@ func loaderHeaderFault(program *loader.Object, interp file) (fault, bool) {
 func (c *container) libraryFault(linking loader.Fault) fault {
 	problem := fault{
 		rule: linking.Rule, path: linking.Library, blame: linking.NeededBy.Node,
-		doubtful: linking.Doubtful || linking.Found == nil && c.changes.made.hold("/usr/lib"),
+		doubtful: linking.Doubtful || injected.MatchString(linking.Library),
 		message:  fmt.Sprintf("%s needs %s, %s", linking.NeededBy.Path, linking.Library, linking.Message),
 	}
 	switch {

@@ -19,8 +19,10 @@ type changes struct {
 	supplied map[string]*rootfs.Node
 	// dirs exist, whether or not the image has them.
 	dirs map[string]bool
-	// Under made, a file that the image lacks may exist; under permitted, modes and owners may differ.
-	made, permitted paths
+	// Under made, anything may exist that the image lacks; under redirected, a file that is no program.
+	made, redirected paths
+	// Under chmodded, the start has given itself the modes that it needs. Under permitted, it may have.
+	chmodded, permitted paths
 }
 
 // paths is a set of subtrees.
@@ -45,6 +47,7 @@ func (p *paths) hold(name string) bool {
 func (ch *changes) mount(fs *rootfs.FS, process Process) {
 	ch.supplied, ch.dirs = map[string]*rootfs.Node{}, map[string]bool{}
 	ch.replaced = paths{"/dev", "/proc", "/sys"}
+	ch.made = paths{"/run/secrets", "/var/run/secrets"}
 	resolve := func(name string) string {
 		if resolved, err := fs.Resolve(name); err == nil {
 			return resolved

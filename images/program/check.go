@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/program/shell"
 	"github.com/everyarch/everyarch/images/rootfs"
+	"github.com/everyarch/everyarch/images/store"
 )
 
 // Bounds on one start, so that a script cannot make the check itself run for long.
@@ -20,6 +23,9 @@ const (
 	maxSteps    = 20_000
 	maxNesting  = 24
 	maxFindings = 50
+	maxReadFile = 16 << 20
+	// rereadCost is the steps that streaming a layer again counts as.
+	rereadCost = 500
 )
 
 // container is one start being followed.
@@ -32,6 +38,8 @@ type container struct {
 	steps    int
 	// started holds the programs whose linking is known to work.
 	started map[startKey]bool
+	// texts holds the files that have been read.
+	texts map[*layer.Entry]string
 	// findings start as warnings. Check makes errors of those that end the container.
 	findings []*finding.Finding
 	err      error
@@ -54,6 +62,8 @@ type launch struct {
 	by   launcher
 	// chain leads here. scriptChain is the part of it that ends at the script being interpreted.
 	chain, scriptChain []string
+	// shell is the program of the shell that runs the script.
+	shell file
 	// applets is set if the launcher may be a busybox that needs no links to its commands.
 	applets       bool
 	nesting, bang int
@@ -97,7 +107,7 @@ func Append(list []finding.Finding, more ...finding.Finding) []finding.Finding {
 }
 
 func newContainer(ctx context.Context, fs *rootfs.FS, p platform.Platform, process Process) *container {
-	c := &container{ctx: ctx, fs: fs, platform: p, process: process, started: map[startKey]bool{}}
+	c := &container{ctx: ctx, fs: fs, platform: p, process: process, started: map[startKey]bool{}, texts: map[*layer.Entry]string{}}
 	c.changes.mount(fs, process)
 	return c
 }
@@ -119,12 +129,20 @@ func (c *container) boot() shell.Result {
 			hint:    "point WORKDIR at a directory",
 		})
 	}
+	if errors.Is(err, fs.ErrNotExist) && c.isLink(dir) {
+		c.warn(l, fault{rule: finding.NotFound, path: dir, blame: trace.Link, message: "the working directory " + dir + " is a link to nothing, which podman refuses", hint: "make its target"})
+	}
 	l.Dir = path.Join(trace.Path, trace.Rest)
 	c.changes.makeDirs(l.Dir)
 	if len(l.Args) == 0 {
 		return shell.Result{}
 	}
 	return c.start(l)
+}
+
+func (c *container) isLink(name string) bool {
+	node, err := c.fs.Lstat(name)
+	return err == nil && node.Kind == layer.Symlink
 }
 
 // fault is a reason why a launch fails.
@@ -181,9 +199,10 @@ func (c *container) stop(l launch, where, reason string) shell.Result {
 		where, reason = cmp.Or(where, l.Script), fmt.Sprintf("%s (%s, line %d)", reason, l.Script, l.Line)
 	}
 	if !l.Maybe {
-		c.record(new(fault{rule: finding.NotFollowed, path: shown(where), message: "the start chain ends here: " + shown(reason)}.finding(finding.Note, l.chain)))
+		note := fault{rule: finding.NotFollowed, path: shown(where), message: "the start chain ends here: " + shown(reason)}
+		c.record(new(note.finding(finding.Note, l.chain)))
+		c.changes.mayHaveMade("/")
 	}
-	c.changes.mayHaveMade("/")
 	return shell.Result{}
 }
 
@@ -192,6 +211,24 @@ func (c *container) record(f *finding.Finding) {
 	if !known && len(c.findings) < maxFindings {
 		c.findings = append(c.findings, f)
 	}
+}
+
+// read returns a file's content, or nothing after a failure.
+func (c *container) read(node *rootfs.Node) string {
+	if node.Size > maxReadFile {
+		c.keep(fmt.Errorf("%w: %s has %d bytes, and a file that the start reads may have %d MiB", store.ErrLimit, node.Path, node.Size, maxReadFile>>20))
+		return ""
+	}
+	text, known := c.texts[node.Entry]
+	if !known {
+		content, err := node.Read(c.ctx)
+		c.keep(err)
+		text = string(content)
+		if c.texts[node.Entry] = text; node.Body != text {
+			c.steps += rereadCost + len(text)>>10
+		}
+	}
+	return text
 }
 
 // keep remembers the first failure to read a layer, and reports whether there has been none.

@@ -35,18 +35,17 @@ func (c *container) apply(l launch, name string) {
 			operands = append(operands, arg)
 		}
 	}
-	inPlace := slices.ContainsFunc(options, func(option string) bool {
-		return strings.HasPrefix(option, "--in") || option[1:] != "" && option[1] != '-' && strings.Contains(option, "i")
-	})
 	switch {
-	case slices.Contains(readOnly, name), name == "sed" && !inPlace:
+	case slices.Contains(readOnly, name), name == "sed" && !hasOption(options, "i", "--in-place"):
 	case name == "mkdir":
 		for _, dir := range operands {
 			c.changes.makeDirs(c.realPath(l, dir, true))
 		}
 	case name == "chmod" || name == "chown" || name == "chgrp" || name == "setfacl" || name == "find":
 		for _, file := range operands {
-			c.changes.permitted.add(c.realPath(l, file, true))
+			if c.changes.permitted.add(c.realPath(l, file, true)); name == "chmod" && shell.Known(l.Dir+file) {
+				c.changes.chmodded.add(c.realPath(l, file, true))
+			}
 		}
 	case name == "cp" || name == "ln" || name == "install" || name == "mv":
 		c.copied(l, name, operands, options)
@@ -71,11 +70,13 @@ func (c *container) apply(l launch, name string) {
 	}
 }
 
-// written marks files whose content is no longer the image's. One whose name is unknown is most likely data.
+// written marks files whose content is no longer the image's.
 func (c *container) written(l launch, files ...string) {
 	for _, file := range files {
 		if shell.Known(file) && file != "" && (path.IsAbs(file) || shell.Known(l.Dir)) {
 			c.changes.replace(c.realPath(l, file, true))
+		} else {
+			c.changes.redirected.add(c.realPath(l, file, true))
 		}
 	}
 }
@@ -84,10 +85,7 @@ func (c *container) copied(l launch, name string, operands, options []string) {
 	if len(operands) == 1 {
 		operands = append(operands, ".")
 	}
-	intoFirst := slices.ContainsFunc(options, func(option string) bool {
-		return strings.HasPrefix(option, "--t") || !strings.HasPrefix(option, "--") && strings.ContainsAny(option, "tTd")
-	})
-	if intoFirst || len(operands) == 0 {
+	if hasOption(options, "tTd", "--target-directory", "--no-target-directory") || len(operands) == 0 {
 		c.changes.mayHaveMade("/")
 		return
 	}
@@ -96,7 +94,7 @@ func (c *container) copied(l launch, name string, operands, options []string) {
 	switch {
 	case !shell.Known(target) || !path.IsAbs(target) && !shell.Known(l.Dir):
 		c.changes.mayHaveMade(c.realPath(l, target, true))
-	case err != nil || trace.Node.Kind != layer.Dir:
+	case err != nil || trace.Node.Kind != layer.Dir || name == "ln" && hasOption(options, "n", "--no-dereference") && len(trace.Aliases) > 0:
 		c.copyFile(l, name, sources[0], c.realPath(l, target, name == "cp"))
 	default:
 		for _, source := range sources {
@@ -107,6 +105,19 @@ func (c *container) copied(l launch, name string, operands, options []string) {
 			}
 		}
 	}
+	if name == "mv" {
+		c.written(l, sources...)
+	}
+}
+
+// hasOption reports whether any of the letters or long names is given.
+func hasOption(options []string, letters string, long ...string) bool {
+	return slices.ContainsFunc(options, func(option string) bool {
+		if name, _, _ := strings.Cut(option, "="); strings.HasPrefix(name, "--") {
+			return slices.Contains(long, name)
+		}
+		return strings.ContainsAny(option, letters)
+	})
 }
 
 // copyFile keeps track of a program that is copied to a new place, so that the chain can be followed there.

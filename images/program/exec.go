@@ -3,11 +3,13 @@ package program
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
 	"github.com/everyarch/everyarch/images/executable"
 	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/images/program/shell"
 	"github.com/everyarch/everyarch/images/rootfs"
 )
@@ -37,14 +39,33 @@ func (c *container) start(l launch) shell.Result {
 	default:
 		return c.explain(l, "command", found, err)
 	}
-	if l.nesting == 1 && !strings.Contains(name, "/") && !path.IsAbs(found.name) {
+	if l.nesting == 1 && !strings.Contains(name, "/") {
+		c.runtimesDiffer(l, found)
+	}
+	l.bang = 0
+	return c.execute(l, found)
+}
+
+// runtimesDiffer warns where some runtimes' own search of PATH ends otherwise.
+func (c *container) runtimesDiffer(l launch, found file) {
+	name := l.Args[0]
+	if !path.IsAbs(found.name) {
 		c.warn(l.through(found.name), fault{
 			rule: finding.NotFound, path: name, hint: "use absolute directories in PATH",
 			message: fmt.Sprintf("%s is found only through a relative directory on PATH, which runc refuses and crun allows", name),
 		})
 	}
-	l.bang = 0
-	return c.execute(l, found)
+	for _, dir := range searchPath(l.Env) {
+		earlier, err := c.open(l, dir+"/"+name, execute)
+		if err == nil {
+			return
+		}
+		if errors.Is(err, fs.ErrPermission) && earlier.Node.Kind == layer.File && earlier.Node.Mode&0o111 != 0 {
+			problem := c.permissionFault(l, "the command "+earlier.name, earlier)
+			problem.message += ", and a runc that was built before Go 1.20 does not go on to " + found.name
+			c.warn(l.through(earlier.steps()...), problem)
+		}
+	}
 }
 
 func (c *container) spend() bool {
@@ -100,8 +121,8 @@ func (c *container) interpret(l launch, script file) shell.Result {
 		interpreter, argument = line[:blank], strings.TrimLeft(line[blank:], " \t")
 	}
 	problem := fault{rule: finding.NotAProgram, path: script.name, blame: script.Node}
-	// Perl and Ruby read their options from the line again, and stop at the CR.
-	forgivesCR := argument != "" && (strings.Contains(interpreter, "perl") || strings.Contains(interpreter, "ruby"))
+	// Perl, Ruby and env -S split the argument themselves, and take the CR for a blank.
+	forgivesCR := strings.HasPrefix(argument, "-S") || argument != "" && (strings.Contains(interpreter, "perl") || strings.Contains(interpreter, "ruby"))
 	switch l.bang++; {
 	case strings.Contains(line, "\r") && !forgivesCR:
 		problem.rule, problem.hint = finding.ScriptCRLF, crlfHint
@@ -129,7 +150,7 @@ func (c *container) interpret(l launch, script file) shell.Result {
 		}
 		return c.fail(l.through(found.steps()...), problem)
 	}
-	if !l.user.may(read, script.Node) {
+	if _, err := c.open(l, script.name, read); errors.Is(err, fs.ErrPermission) {
 		return c.fail(l, c.permissionFault(l, "the script "+script.name, script))
 	}
 	args := []string{interpreter}

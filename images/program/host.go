@@ -1,10 +1,12 @@
 package program
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/everyarch/everyarch/images/finding"
@@ -16,14 +18,17 @@ import (
 // machineNames are what uname -m prints.
 var machineNames = map[string]string{"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "ppc64le", "s390x": "s390x", "riscv64": "riscv64"}
 
+var fileTests = strings.Fields("-e -f -d -r -s -x -h -L")
+
 // host answers a script's questions about its container. It implements shell.Host.
 type host struct {
 	*container
-	shell launch
+	// launch is the shell's own.
+	launch launch
 }
 
 func (h host) at(command shell.Command) launch {
-	l := h.shell
+	l := h.launch
 	l.Command = command
 	return l
 }
@@ -33,6 +38,19 @@ func (h host) Start(command shell.Command) shell.Result    { return h.start(h.at
 func (h host) Write(command shell.Command)                 { h.written(h.at(command), command.Args...) }
 func (h host) Stop(command shell.Command, reason string)   { h.stop(h.at(command), "", reason) }
 func (h host) CarriageReturn(c shell.Command) shell.Result { return h.carriageReturn(h.at(c)) }
+
+func (h host) bashism(command shell.Command, feature string) shell.Result {
+	if len(command.Args) > 0 && strings.Contains(h.read(h.launch.shell.Node), command.Args[0]) {
+		return shell.Result{}
+	}
+	l := h.at(command)
+	l.Maybe = l.Maybe || l.Tested
+	script, _ := h.lookup(l, l.Script)
+	return h.fail(l, fault{
+		rule: finding.NotAProgram, path: cmp.Or(l.Script, h.launch.shell.Path), blame: script.Node,
+		message: fmt.Sprintf("the script uses %s, which its shell %s does not have", feature, h.launch.shell.Path), hint: "run it with bash",
+	})
+}
 
 // Output knows the commands with which scripts find their own place, user and machine.
 func (h host) Output(command shell.Command) string {
@@ -122,13 +140,17 @@ func (h host) Chdir(command shell.Command) (string, shell.Result) {
 
 func (h host) Test(command shell.Command) shell.Result {
 	l, operator, name := h.at(command), command.Args[0], command.Args[1]
-	if !strings.Contains("-e -f -d -r -s -x", operator) || len(operator) != 2 {
+	if !slices.Contains(fileTests, operator) {
 		return shell.Result{}
 	}
 	trace, err := h.lookup(l, name)
+	if asksForLink := operator == "-h" || operator == "-L"; asksForLink && len(trace.Aliases) > 0 {
+		return shell.Result{Status: shell.Succeeds}
+	}
 	place := path.Join(trace.Path, trace.Rest)
 	switch {
-	case errors.Is(err, rootfs.ErrMounted), err != nil && h.changes.made.hold(place), h.changes.permitted.hold(place) && (operator == "-r" || operator == "-x"):
+	case errors.Is(err, rootfs.ErrMounted), err != nil && (h.changes.made.hold(place) || h.changes.redirected.hold(place)),
+		h.changes.permitted.hold(place) && (operator == "-r" || operator == "-x"):
 		return shell.Result{}
 	case err != nil:
 		// Scripts test for the files that users may mount.

@@ -29,7 +29,7 @@ func TestLoaders(t *testing.T) {
 	decoy := File("/opt/a/libouter.so", Library("amd64", "libouter.so"))
 	withPath := func(list string) program.Process { return program.Process{Env: []string{"LD_LIBRARY_PATH=" + list}} }
 	needs := func(version string) ELF {
-		return ELF{Needed: []string{"libc.so.6"}, Needs: map[string][]string{"libc.so.6": {"GLIBC_2.17", version}, "libouter.so": {"ANY"}}}
+		return ELF{Needed: []string{"libc.so.6"}, Needs: map[string][]string{"libc.so.6": {"GLIBC_2.17", version}}}
 	}
 	cache := func(bigEndian bool) Entry {
 		return File("/etc/ld.so.cache", LoaderCache(bigEndian, "/opt/a/libouter.so", "/opt/a/libinner.so"))
@@ -60,13 +60,23 @@ func TestLoaders(t *testing.T) {
 		"under a mount": {
 			files: linked(ELF{RunPath: "/opt/gpu"}), process: program.Process{Mounts: []program.Mount{{Path: "/opt/gpu"}}}, want: "warning library-missing libouter.so",
 		},
-		"missing preload":        {files: app(Dynamic("arm64")), process: program.Process{Env: []string{"LD_PRELOAD=libx.so"}}, want: "warning library-missing libx.so"},
-		"version":                {files: linked(needs("GLIBC_2.36"), outer(libDir), inner(libDir))},
-		"newer version":          {files: linked(needs("GLIBC_2.38"), outer(libDir), inner(libDir)), want: "error symbol-version libc.so.6"},
-		"tables far apart":       {files: linked(ELF{Gap: 9 << 20}), want: noOuter},
-		"musl":                   {files: linked(ELF{Interp: muslLoader, Needed: []string{"libc.musl-aarch64.so.1", "libm.so.6"}}, outer("/usr/local/lib"), inner("/usr/lib"))},
-		"musl inherits RUNPATH":  {files: linked(ELF{Interp: muslLoader, RunPath: "/opt/a"}, outer("/opt/a"), inner("/opt/a"))},
-		"musl's path file":       {files: linked(ELF{Interp: muslLoader}, outer("/opt/a"), inner("/usr/lib"), File("/etc/ld-musl-aarch64.path", "/opt/a\n")), want: noInner},
-		"musl takes the foreign": {files: linked(ELF{Interp: muslLoader}, decoy, outer("/usr/lib")), process: withPath("/opt/a"), want: "error wrong-arch libouter.so"},
+		"missing preload":    {files: app(Dynamic("arm64")), process: program.Process{Env: []string{"LD_PRELOAD=libx.so"}}, want: "warning library-missing libx.so"},
+		"version":            {files: linked(needs("GLIBC_2.36"), outer(libDir), inner(libDir))},
+		"no versions at all": {files: linked(ELF{Needs: map[string][]string{"libouter.so": {"V1"}}}, outer(libDir), inner(libDir)), want: "warning symbol-version libouter.so"},
+		"copied at run time": {
+			files: linked(ELF{RunPath: "/opt"}, Dir("/opt")), process: run("sh", "-c", "cp -r /src/. /opt; exec /app"), want: "warning library-missing libouter.so",
+		},
+		"setuid ignores the path": {
+			files: Layer{linked(ELF{})[0].WithMode(0o4755), outer("/opt/a"), inner("/opt/a")}, process: program.Process{User: "svc", Env: []string{"LD_LIBRARY_PATH=/opt/a"}}, want: noOuter,
+		},
+		"setgid to its own group": {files: Layer{linked(ELF{})[0].WithMode(0o2755), outer("/opt/a"), inner("/opt/a")}, process: withPath("/opt/a")},
+		"needed is removed":       {files: linked(ELF{Needs: map[string][]string{"libc.so.6": {"GLIBC_2.17"}}}, outer(libDir), inner(libDir)), want: "error library-missing libc.so.6"},
+		"a GPU's driver":          {files: app(Dynamic("arm64", "libcuda.so.1")), want: "warning library-missing libcuda.so.1"},
+		"newer version":           {files: linked(needs("GLIBC_2.38"), outer(libDir), inner(libDir)), want: "error symbol-version libc.so.6"},
+		"tables far apart":        {files: linked(ELF{Gap: 9 << 20}), want: noOuter},
+		"musl":                    {files: linked(ELF{Interp: muslLoader, Needed: []string{"libc.musl-aarch64.so.1", "libm.so.6"}}, outer("/usr/local/lib"), inner("/usr/lib"))},
+		"musl inherits RUNPATH":   {files: linked(ELF{Interp: muslLoader, RunPath: "/opt/a"}, outer("/opt/a"), inner("/opt/a"))},
+		"musl's path file":        {files: linked(ELF{Interp: muslLoader}, outer("/opt/a"), inner("/usr/lib"), File("/etc/ld-musl-aarch64.path", "/opt/a\n")), want: noInner},
+		"musl takes the foreign":  {files: linked(ELF{Interp: muslLoader}, decoy, outer("/usr/lib")), process: withPath("/opt/a"), want: "error wrong-arch libouter.so"},
 	})
 }

@@ -33,7 +33,7 @@ func (c *container) open(l launch, name string, access uint16) (file, error) {
 	case err != nil:
 	case trace.Node.Kind != layer.File:
 		err = errNotRegular
-	case !l.user.may(access, trace.Node):
+	case !l.user.may(access, trace.Node) && !c.changes.chmodded.hold(trace.Path):
 		err = fs.ErrPermission
 	}
 	return file{name, trace}, err
@@ -74,7 +74,8 @@ func (c *container) search(l launch, name string, access uint16) (file, error) {
 func searchPath(env shell.Env) []string {
 	list, set := env.Values["PATH"]
 	if !set {
-		list = DefaultPath
+		// As execvp has it. Runtimes and shells set their own.
+		list = "/bin:/usr/bin"
 	}
 	dirs := strings.Split(list, ":")
 	for i, dir := range dirs {
@@ -95,8 +96,9 @@ func (c *container) explain(l launch, role string, f file, err error) shell.Resu
 }
 
 func (c *container) lookupFault(l launch, role string, f file, err error) fault {
-	subject := fmt.Sprintf("the %s %s", role, f.name)
-	problem := fault{rule: finding.NotFound, path: f.name, blame: f.Link, doubtful: c.changes.made.hold(path.Join(f.Path, f.Rest))}
+	subject, place := fmt.Sprintf("the %s %s", role, f.name), path.Join(f.Path, f.Rest)
+	problem := fault{rule: finding.NotFound, path: f.name, blame: f.Link, doubtful: c.changes.made.hold(place)}
+	problem.doubtful = problem.doubtful || role == "script" && c.changes.redirected.hold(place)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		problem = c.permissionFault(l, subject, f)
@@ -132,7 +134,7 @@ func (c *container) lookupFault(l launch, role string, f file, err error) fault 
 func (c *container) permissionFault(l launch, subject string, f file) fault {
 	node := f.Node
 	mode := fmt.Sprintf("mode %04o, owner %d:%d", node.Mode, node.UID, node.GID)
-	problem := fault{rule: finding.NotExecutable, path: f.name, blame: node, doubtful: node.Implied || c.changes.permitted.hold(f.Path)}
+	problem := fault{rule: finding.NotExecutable, path: f.name, blame: node, doubtful: node.Implied || c.changes.permitted.hold(f.Path) || c.changes.made.hold(f.Path)}
 	switch {
 	case node.Kind == layer.Dir:
 		problem.message = fmt.Sprintf("%s cannot reach %s: it may not enter %s (%s)", l.user, subject, f.Path, mode)

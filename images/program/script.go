@@ -13,8 +13,7 @@ import (
 
 const (
 	// maxScript bounds a script's text, which ends at the first NUL of any payload behind it.
-	maxScript     = 256 << 10
-	maxScriptFile = 16 << 20
+	maxScript = 256 << 10
 
 	crlfHint = "convert it to LF, and keep it so with `*.sh text eol=lf` in .gitattributes"
 )
@@ -22,6 +21,7 @@ const (
 // runShell reads a shell's own arguments, and follows the script that they give it.
 func (c *container) runShell(l launch, program file) shell.Result {
 	var script shell.Script
+	l.shell = program
 	switch path.Base(program.Path) {
 	case "bash":
 		script.Dialect = shell.Bash
@@ -37,14 +37,23 @@ func (c *container) runShell(l launch, program file) shell.Result {
 		if !strings.HasPrefix(option, "--") && strings.ContainsAny(option, "oO") && len(args) > 0 {
 			option, args = option+map[string]string{"errexit": "e"}[args[0]], args[1:]
 		}
-		if option == "--login" || option[0] == '-' && !strings.HasPrefix(option, "--") {
+		if strings.ContainsAny(option, " \t") && l.scriptChain != nil {
+			return c.fail(l, fault{
+				rule: finding.NotAProgram, path: l.scriptChain[len(l.scriptChain)-1], hint: "join the options, as in -eu, or use set",
+				message: fmt.Sprintf("the kernel passes the rest of the #! line as one argument, and the shell refuses %q", option),
+			})
+		}
+		if option == "--login" {
+			option = "-l"
+		}
+		if option[0] == '-' && !strings.HasPrefix(option, "--") {
 			script.Options += option[1:]
 		}
 	}
-	if len(args) == 0 || strings.ContainsAny(strings.ReplaceAll(script.Options, "-login", ""), "sn") {
+	if len(args) == 0 || strings.ContainsAny(script.Options, "sn") {
 		return shell.Result{}
 	}
-	if strings.Contains(script.Options, "l") || l.Env.Values["BASH_ENV"] != "" && script.Dialect == shell.Bash {
+	if strings.ContainsAny(script.Options, "il") || l.Env.Values["BASH_ENV"] != "" && script.Dialect == shell.Bash {
 		// Profiles run first, and nearly all of them set PATH.
 		l.Env = l.Env.With("PATH", Unknown+":"+l.Env.Values["PATH"])
 		l.Env.Open = true
@@ -95,25 +104,30 @@ func (c *container) runFile(l launch, f file, script shell.Script) shell.Result 
 }
 
 func (c *container) scriptText(f file) string {
-	if f.Node.Size > maxScriptFile {
+	if f.Node.Size > maxReadFile {
 		return Unknown
 	}
-	content, err := f.Node.Read(c.ctx)
-	c.keep(err)
-	text, _, _ := strings.Cut(string(content), "\x00")
+	text := c.read(f.Node)
+	text, _, _ = strings.Cut(text[:min(len(text), maxScript+1)], "\x00")
 	if len(text) > maxScript {
 		return Unknown
 	}
+	c.steps += len(text) >> 10
 	return text
 }
 
 func (c *container) follow(l launch, script shell.Script) shell.Result {
+	if _, set := l.Env.Values["PATH"]; !set {
+		l.Env = l.Env.With("PATH", DefaultPath)
+	}
 	script.Command, script.UID = l.Command, fmt.Sprint(l.user.uid)
 	if l.user.unknown {
 		script.UID = Unknown
 	}
 	l.by, l.scriptChain = byShell, nil
-	return shell.Run(host{c, l}, script)
+	h := host{c, l}
+	script.Bashism = h.bashism
+	return shell.Run(h, script)
 }
 
 func (c *container) carriageReturn(l launch) shell.Result {

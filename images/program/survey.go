@@ -60,7 +60,10 @@ func Survey(ctx context.Context, fs *rootfs.FS, p platform.Platform, process Pro
 		}
 	}
 	for _, s := range strangers {
-		f := s.problem.finding(map[bool]finding.Severity{true: finding.Warning, false: finding.Error}[s.problem.doubtful], s.steps())
+		f := s.problem.finding(finding.Error, s.steps())
+		if s.problem.doubtful {
+			f.Severity = finding.Warning
+		}
 		at, found := speaksFor[causeOf(f)]
 		if asError := causeOf(f); !found && asError.alone == "" {
 			asError.severity = finding.Error
@@ -92,8 +95,6 @@ func (c *container) surveyPath(findings *[]finding.Finding) (strangers []strange
 	l := launch{user: superuser}
 	l.Dir = c.realPath(l, path.Join("/", c.process.Dir), true)
 	nativeLayers, seenDirs := map[*rootfs.Layer]bool{}, map[*rootfs.Node]bool{}
-	// taken holds the names that an earlier directory answers.
-	taken := map[string]bool{}
 	var natives []string
 	for _, dir := range searchPath(c.process.environment()) {
 		trace, err := c.lookup(l, dir)
@@ -103,19 +104,16 @@ func (c *container) surveyPath(findings *[]finding.Finding) (strangers []strange
 		seenDirs[trace.Node] = true
 		for name, node := range trace.Node.Children() {
 			if node.Kind != layer.Symlink && node.Binary == nil {
-				taken[name] = taken[name] || node.Kind == layer.File && node.Mode&0o111 != 0
 				continue
 			}
 			f, err := c.open(l, path.Join(dir, name), execute)
 			if err != nil {
 				continue
 			}
-			shadowed := taken[name]
-			if taken[name] = true; f.Node.Binary == nil || f.Node.Binary.Role != executable.Program || qemuUser.MatchString(name) || qemuUser.MatchString(path.Base(f.Path)) {
+			if f.Node.Binary == nil || f.Node.Binary.Role != executable.Program || qemuUser.MatchString(name) || qemuUser.MatchString(path.Base(f.Path)) {
 				continue
 			}
 			if problem, found := headerFault(c.platform, f); found && problem.rule == finding.WrongArch {
-				problem.doubtful = problem.doubtful || shadowed
 				strangers = append(strangers, stranger{f, problem})
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,13 @@ func (u identity) may(access uint16, node *rootfs.Node) bool {
 	return node.Mode&access != 0
 }
 
+// changesBy reports whether executing the file changes the process's privileges.
+func (u identity) changesBy(node *rootfs.Node) bool {
+	return !u.unknown && (node.Mode&setUID != 0 && node.UID != u.uid ||
+		node.Mode&setGID != 0 && node.GID != u.groups[0] ||
+		node.Capability != "" && u.uid != 0)
+}
+
 func (u identity) String() string {
 	if u.unknown {
 		return "the user"
@@ -64,9 +72,13 @@ func (c *container) identify(l launch, spec string) (identity, shell.Result) {
 			return unknownUser, shell.Result{}
 		}
 		node, _ := c.fs.Stat(file)
+		message := fmt.Sprintf("the %s %q is not in %s", kind, name, file)
+		if node == nil {
+			message += ", which does not exist"
+		}
 		return unknownUser, c.fail(l, fault{
 			rule: finding.UserUnknown, path: file, blame: node, doubtful: c.changes.made.hold(file),
-			message: fmt.Sprintf("the %s %q is not in %s%s", kind, name, file, map[bool]string{true: ", which does not exist"}[node == nil]),
+			message: message,
 			hint:    "use a number, as in USER 65532:65532, or add the " + kind + " to " + file,
 		})
 	}
@@ -85,7 +97,7 @@ func (c *container) identify(l launch, spec string) (identity, shell.Result) {
 		}
 	case entry != nil:
 		user.groups[0], _ = parseID(entry[3])
-		for _, group := range groups {
+		for group := range groups {
 			if gid, ok := parseID(group[2]); ok && slices.Contains(strings.Split(group[3], ","), entry[0]) {
 				user.groups = append(user.groups, gid)
 			}
@@ -95,9 +107,9 @@ func (c *container) identify(l launch, spec string) (identity, shell.Result) {
 }
 
 // findEntry looks for a number, which need not be listed, or else a name.
-func findEntry(entries [][]string, name string) (entry []string, id uint32, found bool) {
+func findEntry(entries iter.Seq[[]string], name string) (entry []string, id uint32, found bool) {
 	wanted, numeric := parseID(name)
-	for _, entry := range entries {
+	for entry := range entries {
 		if id, ok := parseID(entry[2]); ok && (numeric && id == wanted || !numeric && entry[0] == name) {
 			return entry, id, true
 		}
@@ -111,16 +123,21 @@ func parseID(text string) (uint32, bool) {
 }
 
 // database returns the lines of passwd or group, with at least four fields each.
-func (c *container) database(file string) (entries [][]string, known bool) {
+func (c *container) database(file string) (entries iter.Seq[[]string], known bool) {
+	var text string
 	trace, err := c.lookup(launch{user: superuser}, file)
-	if err != nil || trace.Node.Kind != layer.File {
-		return nil, !errors.Is(err, rootfs.ErrMounted)
+	if err == nil && trace.Node.Kind == layer.File {
+		text = c.read(trace.Node)
 	}
-	content, err := trace.Node.Read(c.ctx)
-	for line := range strings.Lines(string(content)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			entries = append(entries, append(strings.Split(line, ":"), "", "", ""))
+	return func(yield func([]string) bool) {
+		for line := range strings.Lines(text) {
+			line = strings.TrimSpace(line)
+			if line == "" || line[0] == '#' || !strings.Contains(line, ":") {
+				continue
+			}
+			if !yield(strings.SplitN(line+":::", ":", 5)) {
+				return
+			}
 		}
-	}
-	return entries, c.keep(err)
+	}, c.err == nil && !errors.Is(err, rootfs.ErrMounted)
 }

@@ -1,13 +1,14 @@
 package program
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/program/shell"
 )
 
@@ -25,34 +26,28 @@ var (
 		"catatonit": {},
 		"gosu":      {operands: 1},
 		"su-exec":   {operands: 1},
+		"chroot":    {valued: "--userspec --groups", operands: 1},
 		"nice":      {valued: "-n --adjustment"},
 		"nohup":     {},
 		"setsid":    {},
 		"stdbuf":    {valued: "-i -o -e"},
 		"timeout":   {valued: "-k -s --kill-after --signal", operands: 1},
 	}
-	shells = strings.Fields("sh ash bash dash hush ksh mksh")
+	otherShells = []string{"bash", "dash", "ksh", "mksh"}
+	shells      = append([]string{"sh", "ash", "hush"}, otherShells...)
 	// Releases of these carry the platform or the version in their names.
 	wrapperName = regexp.MustCompile(`^(tini|dumb-init|catatonit|gosu|su-exec|busybox)([-_.]|$)`)
-	// applets are busybox's commands that scripts use, beside those that this package names elsewhere.
-	applets = strings.Fields(`arch ar ash awk bc bunzip2 bzip2 chgrp chmod chown chroot clear cp cpio crond dd dos2unix ed env find flock fold free fuser
-		gunzip gzip hexdump httpd ifconfig install ip kill killall less ln mkdir mkfifo mknod mktemp more mount mv netstat nl nslookup paste pgrep pidof pkill
-		rev rm rmdir route sed sh shuf split strings stty su sysctl syslogd tac tar tee telnetd time top touch truncate umount unlink unzip uptime usleep vi watch wget xargs xxd xz yes zcat
-		addgroup adduser`)
+	// unfollowed programs also run a command, in ways that are not modelled.
+	unfollowed = regexp.MustCompile(`^(chpst|chrt|flock|ionice|ld-.*\.so.*|ld(64)?\.so.*|nsenter|runuser|setpriv|setuidgid|su|sudo|taskset|unshare)$`)
 )
 
-func isApplet(name string) bool {
-	_, wraps := wrappers[name]
-	return slices.Contains(applets, name) || slices.Contains(readOnly, name) || wraps && !wrapperName.MatchString(name)
-}
-
 // programName says which program a file is taken for. A multi-call program goes by the name it is called under.
-func programName(called string, f file) string {
-	called, own := path.Base(called), path.Base(f.Path)
+func programName(args []string, f file) string {
+	called, own := path.Base(args[0]), path.Base(f.Path)
 	for _, name := range []string{called, own} {
 		match := wrapperName.FindStringSubmatch(name)
 		switch {
-		case name == "docker-init":
+		case name == "docker-init", name == "init" && slices.Contains(args, "--"):
 			return "tini"
 		case match != nil && (match[1] != "busybox" || name == called):
 			return match[1]
@@ -68,7 +63,7 @@ func (c *container) behave(l launch, name string, f file) shell.Result {
 	if f.Node != nil {
 		// Only a static busybox is built to prefer its own commands, and it goes by many names.
 		static := f.Node.Binary.Interp == ""
-		l.applets = static && (name == "busybox" || name == "env" || slices.Contains(shells, name)) && !slices.Contains(shells[2:], path.Base(f.Path))
+		l.applets = static && (name == "busybox" || name == "env" || slices.Contains(shells, name)) && !slices.Contains(otherShells, path.Base(f.Path))
 		if l.by = byShell; name == "gosu" || strings.Contains(f.Node.Binary.Interp, "musl") {
 			l.by = byRuntime
 		}
@@ -78,23 +73,32 @@ func (c *container) behave(l launch, name string, f file) shell.Result {
 	case name == "busybox" && len(l.Args) > 1 && !strings.HasPrefix(l.Args[1], "-"):
 		l.Args = l.Args[1:]
 		return c.behave(l, path.Base(l.Args[0]), file{name: l.Args[0]})
+	case unfollowed.MatchString(name):
+		return c.stop(l, f.name, "the command that "+name+" runs is not followed")
+	case name == "bash" && path.Base(f.Path) == "busybox":
+		c.warn(l, fault{rule: finding.NotFound, path: f.name, blame: f.Link, message: f.name + " is a link to busybox, which is seldom built with bash", hint: "install bash, or use sh"})
+		return shell.Result{}
 	case slices.Contains(shells, name):
 		return c.runShell(l, f)
 	case name == "env":
 		return c.env(l)
 	case wraps:
-		return c.wrapped(l, name, w)
+		return c.wrapped(l, f, name, w)
 	}
 	c.apply(l, name)
 	return shell.Result{}
 }
 
-func (c *container) wrapped(l launch, name string, w wrapper) shell.Result {
+func (c *container) wrapped(l launch, f file, name string, w wrapper) shell.Result {
 	args := l.Args[1:]
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option := args[0]
 		if args = args[1:]; option == "--" {
 			break
+		}
+		if !strings.HasPrefix(option, "--") {
+			// Of joined letters, only the last can take the next word.
+			option = "-" + option[len(option)-1:]
 		}
 		if slices.Contains(strings.Fields(w.valued), option) && len(args) > 0 {
 			args = args[1:]
@@ -103,7 +107,25 @@ func (c *container) wrapped(l launch, name string, w wrapper) shell.Result {
 	if len(args) <= w.operands {
 		return shell.Result{}
 	}
-	if name == "gosu" || name == "su-exec" {
+	switch name {
+	case "tini":
+		// glibc's getopt reads on past the command.
+		isOption := func(arg string) bool { return strings.HasPrefix(arg, "-") }
+		if l.by == byShell && !slices.Contains(l.Args, "--") && slices.ContainsFunc(args, isOption) {
+			c.warn(l, fault{rule: finding.NotExecutable, path: f.name, message: f.name + " takes the options of its command for its own", hint: "put -- before the command"})
+		}
+	case "chroot":
+		if args[0] != "/" {
+			return c.stop(l, l.Args[0], "chroot changes the root to "+args[0])
+		}
+		l.user = unknownUser
+	case "gosu", "su-exec":
+		if l.user.uid != 0 {
+			return c.fail(l, fault{
+				rule: finding.NotExecutable, path: f.name, message: fmt.Sprintf("%s changes the user, which only root may do, and it is run by %s", f.name, l.user),
+				hint: `run it only when "$(id -u)" is 0, or start the container as root`,
+			})
+		}
 		var result shell.Result
 		if l.user, result = c.identify(l, args[0]); result.Status == shell.Fails {
 			return result
@@ -131,8 +153,8 @@ func (c *container) env(l launch) shell.Result {
 		case option == "u":
 			l.Env.Values = maps.Clone(l.Env.Values)
 			delete(l.Env.Values, value)
-		case option == "C":
-			l.Dir = cmp.Or(map[bool]string{false: Unknown}[shell.Known(value)], c.realPath(l, value, true))
+		case option == "C" && shell.Known(value):
+			l.Dir = c.realPath(l, value, true)
 		case option == "S" && !strings.ContainsAny(value, `"'\$#`):
 			args = append(strings.Fields(value), args...)
 		case word != "--":
@@ -141,9 +163,6 @@ func (c *container) env(l launch) shell.Result {
 	}
 	if len(args) == 0 {
 		return shell.Result{}
-	}
-	if _, set := l.Env.Values["PATH"]; !set {
-		l.Env = l.Env.With("PATH", "/bin:/usr/bin")
 	}
 	l.Args = args
 	return c.start(l)

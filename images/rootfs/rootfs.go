@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -103,11 +104,7 @@ func Load(ctx context.Context, indexer *layer.Indexer, from store.Reader, child 
 			l.Step = steps[i].CreatedBy
 		}
 		group.Go(func() {
-			var err error
-			if l.Index, err = indexer.Index(ctx, from, desc); err == nil && l.Index.DiffID != diffIDs[i] {
-				err = fmt.Errorf("%w: it unpacks to %s, and the config's diff ID is %s", store.ErrCorrupt, l.Index.DiffID, diffIDs[i])
-			}
-			if err != nil {
+			if err := l.load(ctx, diffIDs[i]); err != nil {
 				failures[i] = &LayerError{l, err}
 			}
 		})
@@ -117,4 +114,17 @@ func Load(ctx context.Context, indexer *layer.Indexer, from store.Reader, child 
 		return nil, err
 	}
 	return Merge(layers)
+}
+
+func (l *Layer) load(ctx context.Context, diffID v1.Hash) (err error) {
+	switch kind := string(l.Desc.MediaType); {
+	case strings.HasSuffix(kind, "+encrypted"):
+		return errors.New("it is encrypted")
+	case !strings.HasPrefix(kind, "application/vnd.oci.image.layer.") && !strings.HasPrefix(kind, "application/vnd.docker.image.rootfs."):
+		return fmt.Errorf("%w: its type is %q", layer.ErrMalformed, kind)
+	}
+	if l.Index, err = l.Indexer.Index(ctx, l.Store, l.Desc); err == nil && l.Index.DiffID != diffID {
+		return fmt.Errorf("%w: it unpacks to %s, and the config's diff ID is %s", store.ErrCorrupt, l.Index.DiffID, diffID)
+	}
+	return err
 }

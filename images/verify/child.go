@@ -33,6 +33,8 @@ func (c *check) child(ctx context.Context, entry index.Entry) outcome {
 	switch {
 	case err != nil:
 		return unreadable(o, err)
+	case child.Config == nil && o.Status != "":
+		return unreadable(o, fmt.Errorf("%s is %w: the index lists it as an image, and its config has the type %q", entry.Desc.Digest, index.ErrMalformed, child.Manifest.Config.MediaType))
 	case child.Config == nil:
 		return c.notChecked(o, fmt.Sprintf("%s is an artifact of type %q, not an image", entry.Desc.Digest, child.Manifest.Config.MediaType))
 	}

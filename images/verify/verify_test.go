@@ -80,6 +80,8 @@ func TestIndexRules(t *testing.T) {
 	expect(t, of(labelled(arm, "linux", "arm", "v6")), requiring("arm/v6"), "arm/v6=failed | error platform-mismatch arm")
 	expect(t, of(amd64, labelled(gone, "linux", "arm64", "")), none, "amd64=ok arm64=failed | error content-missing arm64")
 	expect(t, of(amd64, labelled(gone, "linux", "arm64", "")), requiring("amd64"), "amd64=ok")
+	noImage := labelled(memory.Add(types.OCIManifestSchema1, []byte("{}")), "linux", "arm64", "")
+	expect(t, of(amd64, noImage), none, "amd64=ok arm64=failed | error content-corrupt arm64")
 	expect(t, of(), none, "| error platform-missing")
 
 	windows := labelled(gone, "windows", "amd64", "")

@@ -48,7 +48,7 @@ func newGlibc(l *linker) *glibc {
 		g.defaults = []string{"/lib/" + triplet, "/usr/lib/" + triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib"}
 	}
 	g.cache = sync.OnceValue(func() map[string][]string {
-		return parseCache(l.readFile("/etc/ld.so.cache"), l.Loader.Binary.BigEndian)
+		return parseCache([]byte(l.readFile("/etc/ld.so.cache")), l.Loader.Binary.BigEndian)
 	})
 	return g
 }

@@ -34,6 +34,8 @@ type Request struct {
 	Program, Loader *Object
 	// Open finds a file that the process may read.
 	Open func(name string) (rootfs.Trace, error)
+	// Read returns the content of a file that Open found.
+	Read func(*rootfs.Node) string
 	// LibraryPath and Preload are LD_LIBRARY_PATH and LD_PRELOAD.
 	LibraryPath, Preload string
 	// Secure is set for a program that gains privileges, for which the loader ignores those two.
@@ -98,7 +100,7 @@ func Link(ctx context.Context, request Request) (Linked, error) {
 	}
 	preload := request.Preload
 	if !isMusl {
-		preload += " " + string(l.readFile("/etc/ld.so.preload"))
+		preload += " " + l.readFile("/etc/ld.so.preload")
 	}
 	l.loadNeeded(l.Program, splitAny(preload, ": \t\n"), true)
 	l.loadNeeded(l.Program, linking(l.Program).Needed, false)
@@ -150,7 +152,7 @@ func (l *linker) find(name string, neededBy *Object) (*Object, Fault) {
 		trace, err := l.Open(candidate)
 		switch {
 		case errors.Is(err, rootfs.ErrMounted):
-			missing.Doubtful, missing.Message = true, "which is not in the image, and may be put under "+trace.Path+" at run time"
+			missing.Doubtful, missing.Message = true, "which is not in the image, unless a mount or an earlier command supplies it"
 		case errors.Is(err, fs.ErrPermission):
 			missing.Message = fmt.Sprintf("and the user may not read %s (mode %04o)", trace.Path, trace.Node.Mode)
 		case err != nil && len(trace.Aliases) > 0:
@@ -188,7 +190,12 @@ func (l *linker) checkVersions(isMusl bool) {
 	reported := map[string]bool{}
 	for _, object := range append([]*Object{l.Program}, l.Libraries...) {
 		for _, need := range linking(object).Needs {
-			library := l.byName[need.Library]
+			library, asked := l.byName[need.Library]
+			if !asked && !isMusl && !l.provides(need.Library) && len(l.Faults) == 0 {
+				l.Faults = append(l.Faults, Fault{
+					Rule: finding.LibraryMissing, Library: need.Library, NeededBy: object, Message: "for its symbol versions, and no longer asks for it to be loaded",
+				})
+			}
 			if library == nil || reported[need.Library] {
 				continue
 			}
@@ -197,9 +204,11 @@ func (l *linker) checkVersions(isMusl bool) {
 			switch {
 			case isMusl && library == l.Loader && strings.HasPrefix(need.Version, "GLIBC_"):
 				fault.Doubtful, fault.Message = true, "from glibc, and gets musl, which lacks many of glibc's symbols"
-			// musl ignores versions, and glibc only complains about a library that has none.
-			case isMusl || len(defines) == 0 || slices.Contains(defines, need.Version):
+			// musl ignores versions.
+			case isMusl || slices.Contains(defines, need.Version):
 				continue
+			case len(defines) == 0:
+				fault.Doubtful, fault.Message = true, fmt.Sprintf("with version %s, and %s has no versions at all", need.Version, library.Path)
 			default:
 				fault.Message = fmt.Sprintf("with version %s, which %s does not have%s", need.Version, library.Path, newest(defines, need.Version))
 			}
@@ -220,12 +229,12 @@ func newest(defines []string, wanted string) string {
 	return ""
 }
 
-// readFile returns one of the loader's own files, or nil.
-func (l *linker) readFile(name string) (content []byte) {
-	if trace, err := l.Open(name); err == nil && trace.Node.Kind == layer.File && l.err == nil {
-		content, l.err = trace.Node.Read(l.ctx)
+// readFile returns one of the loader's own files, or nothing.
+func (l *linker) readFile(name string) string {
+	if trace, err := l.Open(name); err == nil && trace.Node.Kind == layer.File {
+		return l.Read(trace.Node)
 	}
-	return content
+	return ""
 }
 
 // origin is the value of $ORIGIN: the kernel resolves the program's links, and nothing resolves a library's.

@@ -25,7 +25,7 @@ func newMusl(l *linker) *musl {
 	}
 	file := path.Join(path.Dir(path.Dir(l.Loader.Path)), "etc", strings.TrimSuffix(name, ".so.1")+".path")
 	if _, err := l.Open(file); err == nil {
-		m.system = splitAny(string(l.readFile(file)), muslSeparators)
+		m.system = splitAny(l.readFile(file), muslSeparators)
 	}
 	return m
 }

@@ -1,6 +1,8 @@
 package shell
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +11,7 @@ import (
 var (
 	// inertBuiltins change nothing that decides what is started.
 	inertBuiltins = strings.Fields("bg fg getopts jobs kill times trap ulimit umask unalias")
-	bashBuiltins  = strings.Fields("bind builtin caller compgen complete dirs disown enable help history logout mapfile popd pushd readarray shopt source suspend")
+	bashBuiltins  = strings.Fields("bind builtin caller compgen complete declare dirs disown enable help history logout mapfile popd pushd readarray shopt source suspend typeset")
 )
 
 // builtin runs a command that the shell has built in.
@@ -33,6 +35,10 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 		result, r.flow = r.exitStatus(args), returned
 	case "break", "continue":
 		r.flow = map[string]flow{"break": broke, "continue": continued}[name]
+		if len(args) > 0 && args[0] != "1" {
+			// Outer loops are followed on, though nothing there is sure to run.
+			r.leftEarly |= returned.bit()
+		}
 		return succeeds, true
 	case ".", "source":
 		return r.source(args, tail), true
@@ -42,13 +48,13 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 		}
 		r.lose("it evaluates text that is computed at run time")
 	case "cd", "pushd", "popd":
-		return r.chdir(operands(args)), true
+		return r.chdir(operands(args), slices.Contains(args, "-P")), true
 	case "set":
 		return r.set(args), true
 	case "shift":
 		return r.shift(args), true
 	case "unset":
-		r.unset(operands(args))
+		r.unset(operands(args), slices.Contains(args, "-f"))
 		return succeeds, true
 	case "command", "builtin", "type", "hash":
 		return r.commandBuiltin(name, args, tail), true
@@ -57,8 +63,8 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 		return succeeds, true
 	case "read", "getopts", "mapfile", "readarray":
 		r.forget(args...)
-	case "export", "local", "readonly":
-		// The parser gives these a node of their own, except after an assignment or an expansion.
+	case "export", "local", "readonly", "declare", "typeset":
+		// The parser gives these a node of their own, unless they are quoted or follow an assignment.
 		r.declareWords(args, new(""), name)
 		return succeeds, true
 	case "alias":
@@ -66,6 +72,8 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 			alias, _, _ := strings.Cut(definition, "=")
 			r.functions[alias] = function{}
 		}
+	case "shopt":
+		r.ignoresCase = r.ignoresCase || slices.Contains(args, "nocasematch")
 	case "wait":
 		if len(args) == 1 && !Known(args[0]) && r.background.Status == Fails {
 			return r.background, true
@@ -126,17 +134,29 @@ func (r *runner) exitStatus(args []string) Result {
 	return Result{}
 }
 
-func (r *runner) chdir(args []string) Result {
+// chdir takes .. off the path as it was spelt, unless the physical way is asked for or is the only one.
+func (r *runner) chdir(args []string, physical bool) Result {
 	if len(args) == 0 || args[0] == "-" {
 		args = []string{Unknown}
 	}
-	dir, result := r.host.Chdir(r.command(args[0]))
+	target, spelt := args[0], Unknown
+	if path.IsAbs(target) && Known(target) {
+		spelt = path.Clean(target)
+	} else if Known(r.pwd + target) {
+		spelt = path.Join(r.pwd, target)
+	}
+	if !physical && strings.Contains(target, "..") && r.host.Test(r.command("-d", spelt)).Status == Succeeds {
+		target = spelt
+	} else if physical || strings.Contains(target, "..") {
+		spelt = ""
+	}
+	dir, result := r.host.Chdir(r.command(target))
 	switch {
 	case result.Status == Fails:
-	case r.undecided() && dir != r.dir && r.output == nil:
-		r.dir = Unknown
+	case !Known(dir) || r.undecided() && dir != r.dir && r.output == nil:
+		r.dir, r.pwd = Unknown, Unknown
 	default:
-		r.dir = dir
+		r.dir, r.pwd = dir, cmp.Or(spelt, dir)
 	}
 	return result
 }
@@ -153,6 +173,11 @@ func (r *runner) set(args []string) Result {
 				return r.exit(result)
 			}
 			return result
+		}
+		if long == "pipefail" && r.dialect == Dash {
+			if result := r.bashism(r.command(long), "set -o pipefail"); result.Status == Fails {
+				return r.exit(result)
+			}
 		}
 		// An option that may or may not be on counts as off, under which less is fatal.
 		for option, named := range map[*bool]bool{
@@ -186,11 +211,16 @@ func (r *runner) shift(args []string) Result {
 	return Result{Status: Succeeds}
 }
 
-func (r *runner) unset(names []string) {
+func (r *runner) unset(names []string, functions bool) {
 	for _, name := range names {
-		if _, set := r.variables[name]; set && r.undecided() {
+		switch _, set := r.variables[name]; {
+		case functions && r.undecided():
+			r.functions[name] = function{}
+		case functions:
+			delete(r.functions, name)
+		case set && r.undecided():
 			r.forget(name)
-		} else {
+		default:
 			delete(r.variables, name)
 		}
 	}
@@ -202,6 +232,10 @@ func (r *runner) commandBuiltin(name string, args []string, tail bool) Result {
 		return Result{}
 	}
 	options := strings.Join(args[:len(args)-len(words)], "")
+	if name == "command" && strings.Contains(options, "p") {
+		defer r.restore(map[string]*variable{"PATH": new(r.variables["PATH"])})
+		r.variables["PATH"] = variable{value: "/bin:/usr/bin:/sbin:/usr/sbin", exported: true}
+	}
 	if (name == "command" || name == "builtin") && !strings.ContainsAny(options, "vV") {
 		return r.run(words, false, tail)
 	}
@@ -210,11 +244,11 @@ func (r *runner) commandBuiltin(name string, args []string, tail bool) Result {
 		r.print(Unknown)
 		return Result{}
 	}
-	path, result := r.host.Locate(r.command(words[0]))
+	found, result := r.host.Locate(r.command(words[0]))
 	if result.Status != Fails && name != "command" {
-		path = Unknown
+		found = Unknown
 	}
-	r.print(path)
+	r.print(found)
 	return result
 }
 
@@ -223,8 +257,10 @@ var commonBuiltins = strings.Fields(`: . [ alias break cd command continue echo 
 
 func (r *runner) printed(name string, args []string) string {
 	switch {
-	case name == "pwd":
+	case name == "pwd" && slices.Contains(args, "-P"):
 		return r.dir + "\n"
+	case name == "pwd":
+		return r.pwd + "\n"
 	case name == "printf" && len(args) > 1 && args[0] == "-v":
 		r.forget(args[1])
 		return ""

@@ -15,6 +15,9 @@ func (r *runner) call(c *syntax.CallExpr, tail bool) Result {
 	if len(words.list) == 0 {
 		result := Result{Status: Succeeds}
 		for _, a := range c.Assigns {
+			if a.Array != nil && r.dialect == Dash {
+				return r.exit(r.bashism(r.command(), "an array"))
+			}
 			if status := r.assignment(a); status != nil {
 				result = *status
 			}
@@ -93,6 +96,18 @@ func (r *runner) print(text string) {
 	r.output.WriteString(text)
 }
 
+// define records a function. One that may have either of two bodies is not followed.
+func (r *runner) define(c *syntax.FuncDecl) {
+	if c.Name == nil {
+		return
+	}
+	f := function{c.Body, r.script}
+	if _, defined := r.functions[c.Name.Value]; defined && r.undecided() {
+		f.body = nil
+	}
+	r.functions[c.Name.Value] = f
+}
+
 func (r *runner) callFunction(f function, args []string, tail bool) Result {
 	if f.body == nil || slices.Contains(r.callers, args[0]) {
 		r.print(Unknown)
@@ -111,7 +126,7 @@ func (r *runner) within(caller string, run func() Result) Result {
 	callers, before := r.callers, r.leftEarly
 	r.callers = append([]string{caller}, callers...)
 	result := run()
-	if r.flow != exited && r.leftEarly&^before&(1<<returned) != 0 {
+	if r.flow != exited && r.leftEarly&^before&returned.bit() != 0 {
 		result = Result{}
 	}
 	r.arrive(returned, before)
@@ -125,7 +140,7 @@ func (r *runner) source(args []string, tail bool) Result {
 	}
 	path, text, result := r.host.Read(r.command(args...))
 	switch {
-	case result.Status == Fails && r.dialect == Dash:
+	case result.Status == Fails && r.dialect != Bash:
 		return r.exit(result)
 	case result.Status == Fails:
 		return result

@@ -45,6 +45,9 @@ func (r *runner) testArguments(args []string) Result {
 		return Result{Status: Fails}
 	case len(args) == 1:
 		return r.unary("-n", args[0])
+	case len(args) == 3 && args[1] == "==" && r.dialect == Dash:
+		// dash has no such operator.
+		return Result{Status: Fails}
 	case len(args) == 3 && (args[0] != "!" || args[1] == "=" || args[1] == "!="):
 		return compare(args[0], args[1], args[2])
 	case args[0] == "!":

@@ -31,16 +31,18 @@ func (r *runner) compound(command syntax.Command, tail bool) Result {
 	case *syntax.ForClause:
 		return r.forClause(c)
 	case *syntax.FuncDecl:
-		if c.Name != nil {
-			r.functions[c.Name.Value] = function{c.Body, r.script}
-		}
+		r.define(c)
 		return Result{Status: Succeeds}
 	case *syntax.DeclClause:
+		if r.dialect == Dash && slices.Contains(bashBuiltins, c.Variant.Value) {
+			return r.checked(r.start([]string{c.Variant.Value}))
+		}
 		return r.declare(c)
 	case *syntax.TestClause:
-		if r.dialect != Dash {
-			return r.checked(r.testExpression(c.X))
+		if r.dialect == Dash {
+			return r.checked(r.start([]string{"[["}))
 		}
+		return r.checked(r.testExpression(c.X))
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
 			return r.statement(c.Stmt, tail)
@@ -71,7 +73,13 @@ func (r *runner) andOr(c *syntax.BinaryCmd, tail bool) Result {
 		return first
 	}
 	second := func() Result { return r.statement(c.Y, tail) }
-	keep := func() Result { return first }
+	// Where the second is skipped, the first has the status that skips it.
+	keep := func() Result {
+		if first.Status == Open {
+			return truth(c.Op == syntax.OrStmt, false)
+		}
+		return first
+	}
 	switch {
 	case c.Op == syntax.OrStmt:
 		return r.branch(first, keep, second)
@@ -101,7 +109,7 @@ func (r *runner) ifClause(c *syntax.IfClause, tail bool) Result {
 }
 
 func (r *runner) caseItems(word variable, items []*syntax.CaseItem, tail bool) Result {
-	if len(items) == 0 {
+	if len(items) == 0 || !r.host.Spend() {
 		return Result{Status: Succeeds}
 	}
 	matched := Result{Status: Fails, Assumed: word.assumed}
@@ -118,34 +126,54 @@ func (r *runner) caseItems(word variable, items []*syntax.CaseItem, tail bool) R
 	}, rest)
 }
 
-// branch runs the side that the condition chooses, or both as undecided.
+// branch runs the side that the condition chooses.
 func (r *runner) branch(condition Result, yes, no func() Result) Result {
 	if condition.Status == Open {
-		first, firstFlow := r.side(yes)
-		second, secondFlow := r.side(no)
-		if firstFlow == secondFlow {
-			r.flow = firstFlow
-		}
-		if first.Status == second.Status {
-			return Result{Status: first.Status, Assumed: first.Assumed || second.Assumed}
-		}
-		return Result{}
+		return r.either(yes, no)
 	}
 	chosen, other := yes, no
 	if condition.Status == Fails {
 		chosen, other = no, yes
 	}
-	because, assumed := r.because, r.assumed
-	r.because, r.assumed = condition.Faults, assumed || condition.Assumed
+	because := r.because
+	r.because = condition.Faults
 	result := chosen()
-	r.because, r.assumed = because, assumed
-	if condition.Assumed && r.flow == exited && result.Status == Fails {
+	r.because = because
+	if !condition.Assumed || len(result.Faults) > 0 {
+		return result
+	}
+	if r.flow == exited && result.Status == Fails {
 		// A guard that asks for a password, say. Those who supply it get to the rest.
 		r.flow = running
+		for name := range r.blank {
+			if _, set := r.variables[name]; !set {
+				r.variables[name] = variable{value: Unknown, exported: true}
+			}
+		}
 		return other()
 	}
-	result.Assumed = result.Assumed || condition.Assumed
+	result.Assumed = true
 	return result
+}
+
+// either runs both sides of a branch that the image does not decide.
+func (r *runner) either(yes, no func() Result) Result {
+	first, firstFlow := r.side(yes)
+	second, secondFlow := r.side(no)
+	if firstFlow == secondFlow {
+		r.flow = firstFlow
+	}
+	switch {
+	case firstFlow == exited && secondFlow != exited:
+		r.doomed = append(r.doomed, first.Faults...)
+		return second
+	case secondFlow == exited && firstFlow != exited:
+		r.doomed = append(r.doomed, second.Faults...)
+		return first
+	case first.Status == second.Status:
+		return Result{first.Status, first.Assumed || second.Assumed, slices.Concat(first.Faults, second.Faults)}
+	}
+	return Result{}
 }
 
 // side runs code that may or may not be reached, and says how it left.
@@ -160,7 +188,7 @@ func (r *runner) side(run func() Result) (Result, flow) {
 	r.maybe, r.flow = maybe, running
 	// An exit with a failure is no way around a later one.
 	if left != running && (left != exited || result.Status != Fails) {
-		r.leftEarly |= 1 << left
+		r.leftEarly |= left.bit()
 	}
 	return result, left
 }
@@ -175,7 +203,7 @@ func (r *runner) arrive(jump flow, leftBefore flows) {
 	if r.flow <= jump {
 		r.flow = running
 	}
-	r.leftEarly = r.leftEarly&^(2<<jump-1) | leftBefore
+	r.leftEarly = r.leftEarly&^jump.andNearer() | leftBefore
 }
 
 func (r *runner) whileClause(c *syntax.WhileClause) Result {

@@ -30,6 +30,11 @@ const (
 // flows is a set, with one bit for each flow.
 type flows uint8
 
+func (f flow) bit() flows { return 1 << f }
+
+// andNearer returns the flow with those that leave less.
+func (f flow) andNearer() flows { return f.bit() | (f.bit() - 1) }
+
 type function struct {
 	body   *syntax.Stmt // nil for an alias, which is not followed
 	script string
@@ -39,19 +44,22 @@ type function struct {
 type runner struct {
 	host    Host
 	dialect Dialect
+	bashism func(at Command, feature string) Result
 	uid     string
 
 	name, script string
 	line         int
 	params       []string
-	dir          string
-	variables    map[string]variable
+	// dir is the real working directory, and pwd the way that cd spelt it.
+	dir, pwd  string
+	variables map[string]variable
 	// shadowed holds what the running function's locals hide.
 	shadowed          map[string]*variable
 	functions         map[string]function
 	callers           []string
 	openEnv           bool
 	errexit, pipefail bool
+	ignoresCase       bool
 	exportsAll        bool
 	// output collects what a command substitution prints.
 	output *strings.Builder
@@ -61,21 +69,26 @@ type runner struct {
 	depth            int
 	// because holds the failure that led to the running branch, which an exit there makes fatal.
 	because []*finding.Finding
+	// doomed holds why undecided branches fail. If the script fails without them too, they are the cause.
+	doomed []*finding.Finding
+	// blank holds the variables that were read while unset.
+	blank map[string]bool
 
-	// tested switches errexit off; handled says that the parent script tests this one.
-	tested, handled bool
-	// maybe is set where nothing says that the code runs, and assumed where only an assumption does.
-	maybe, assumed bool
-	// leftEarly holds the jumps that an undecided branch may have taken.
+	// tested is set inside a condition, where errexit is off.
+	tested bool
+	// handled is set if the script that started this one tests its status.
+	handled bool
+	// maybe is set inside a branch that the image does not decide. What is assigned there becomes unknown.
+	maybe bool
+	// assumed is set while a command whose name rests on an unset variable runs. Its failure is not sure.
+	assumed bool
+	// leftEarly holds the jumps that such a branch may have taken. Until they arrive, no failure is sure.
 	leftEarly flows
 }
 
-// sure reports whether the script is known to get here.
-func (r *runner) sure() bool { return !r.maybe && !r.assumed && r.leftEarly == 0 }
-
 // undecided reports whether what is done here may or may not hold afterwards.
 func (r *runner) undecided() bool {
-	return r.maybe || r.leftEarly&^(1<<exited) != 0
+	return r.maybe || r.leftEarly&^exited.bit() != 0
 }
 
 func (r *runner) command(args ...string) Command {
@@ -117,7 +130,7 @@ func (r *runner) lose(reason string) {
 	for name, v := range r.variables {
 		r.variables[name] = blurred(name, v)
 	}
-	r.openEnv, r.dir = true, Unknown
+	r.openEnv, r.dir, r.pwd = true, Unknown, Unknown
 }
 
 // statements runs a list. With tail set, its status is the script's.
@@ -189,9 +202,9 @@ func (r *runner) exit(result Result) Result {
 	return r.finish(result)
 }
 
-// finish keeps the faults of a failure only if the script is sure to end so.
+// finish keeps the faults of a failure only if no earlier branch may have left with success.
 func (r *runner) finish(result Result) Result {
-	if result.Status != Fails || result.Assumed || !r.sure() {
+	if result.Status != Fails || result.Assumed || r.assumed || r.leftEarly != 0 {
 		result.Faults = nil
 	}
 	if r.leftEarly != 0 {

@@ -103,23 +103,35 @@ type Script struct {
 	Command
 	Text    string
 	Dialect Dialect
+	// Bashism is needed for Dash. It reports a feature that dash lacks, unless its program holds the word in Args.
+	Bashism func(at Command, feature string) Result
 	// Options are the letters of the shell's own options, such as "eu".
 	Options string
 	UID     string
 }
 
+// exportedFunction starts the name of the variable in which bash passes a function on.
+const exportedFunction = "BASH_FUNC_"
+
 // Run follows a script to its end.
 func Run(host Host, script Script) Result {
 	r := &runner{
-		host: host, dialect: script.Dialect, uid: script.UID, openEnv: script.Env.Open,
-		name: script.Args[0], params: script.Args[1:], dir: script.Dir, script: script.Script,
+		host: host, bashism: script.Bashism, dialect: script.Dialect, uid: script.UID, openEnv: script.Env.Open,
+		name: script.Args[0], params: script.Args[1:], dir: script.Dir, pwd: script.Dir, blank: map[string]bool{}, script: script.Script,
 		variables: map[string]variable{}, functions: map[string]function{},
 		errexit: strings.Contains(script.Options, "e"), maybe: script.Maybe, handled: script.Tested,
 		last: Result{Status: Succeeds},
 	}
 	for name, value := range script.Env.Values {
 		r.variables[name] = variable{value: value, exported: true}
+		if name, found := strings.CutPrefix(name, exportedFunction); found {
+			r.functions[name] = function{}
+		}
 	}
 	delete(r.variables, "IFS")
-	return r.finish(r.text(script.Text, true))
+	result := r.finish(r.text(script.Text, true))
+	if result.Status == Fails && !result.Assumed && len(result.Faults) == 0 {
+		result.Faults = r.doomed
+	}
+	return result
 }

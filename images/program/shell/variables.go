@@ -71,16 +71,15 @@ func (r *runner) array(array *syntax.ArrayExpr) variable {
 func (r *runner) declare(c *syntax.DeclClause) Result {
 	kind, options := c.Variant.Value, ""
 	for _, a := range c.Args {
-		name := ""
-		if a.Name != nil {
-			name = a.Name.Value
-		} else {
+		if a.Name == nil {
 			r.declareWords(r.fields(a.Value).list, &options, kind)
 			continue
 		}
-		r.declareName(name, kind, options, func() {
+		r.declareName(a.Name.Value, kind, options, func() {
 			if !a.Naked {
 				r.assignment(a)
+			} else if kind == "local" && r.dialect == Bash && r.shadowed != nil {
+				delete(r.variables, a.Name.Value)
 			}
 		})
 	}
@@ -95,8 +94,10 @@ func (r *runner) declareWords(words []string, options *string, kind string) {
 		case strings.HasPrefix(word, "-"):
 			*options += word
 		case !Known(name):
-			// Scripts compute the names of their own settings, and not of PATH.
-			r.openEnv = true
+			// A computed name is one of the script's own settings. A whole .env file may hold PATH.
+			if r.openEnv = true; !assigns {
+				r.variables["PATH"] = blurred("PATH", r.variables["PATH"])
+			}
 		default:
 			r.declareName(name, kind, *options, func() {
 				if assigns {
@@ -108,6 +109,10 @@ func (r *runner) declareWords(words []string, options *string, kind string) {
 }
 
 func (r *runner) declareName(name, kind, options string, assign func()) {
+	if strings.Contains(options, "f") {
+		r.variables[exportedFunction+name] = variable{value: Unknown, exported: kind == "export" || strings.Contains(options, "x")}
+		return
+	}
 	old, set := r.variables[name]
 	if _, already := r.shadowed[name]; r.shadowed != nil && !already && kind != "export" && kind != "readonly" && !strings.Contains(options, "g") {
 		if r.shadowed[name] = nil; set {

@@ -79,8 +79,9 @@ func (e *expansion) Get(name string) expand.Variable {
 	}
 	v, set := e.lookup(name)
 	if !set {
-		_, err := strconv.Atoi(name)
-		e.assumes = e.assumes || err != nil && name != "FUNCNAME" && !slices.Contains(e.defaulted, name)
+		if syntax.ValidName(name) && name != "FUNCNAME" && !slices.Contains(e.defaulted, name) {
+			e.assumes, e.blank[name] = true, true
+		}
 		return expand.Variable{}
 	}
 	e.assumes = e.assumes || v.assumed
@@ -151,7 +152,7 @@ func (r *runner) lookup(name string) (v variable, set bool) {
 	case name == "?" && r.last.Status == Succeeds:
 		return variable{value: "0", assumed: r.last.Assumed}, true
 	case name == "PWD":
-		return variable{value: r.dir}, true
+		return variable{value: r.pwd}, true
 	case name == "IFS":
 		return variable{value: " \t\n"}, true
 	case bash && (name == "UID" || name == "EUID"):
@@ -215,7 +216,7 @@ func (r *runner) match(v variable, word *syntax.Word) Result {
 		return Result{Status: Succeeds}
 	}
 	expression, err := pattern.Regexp(glob.value, pattern.EntireString)
-	if err != nil || !Known(glob.value+v.value) {
+	if err != nil || !Known(glob.value+v.value) || r.ignoresCase {
 		return Result{}
 	}
 	matched, err := regexp.MatchString(expression, v.value)
