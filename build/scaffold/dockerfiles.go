@@ -74,7 +74,7 @@ func (d *draft) fromDockerfile(file string) error {
 		programs := slices.DeleteFunc(slices.Clone(d.mains), func(main gobuild.Located) bool { return isDirectory || name != "" && name != main.Name+"/" })
 		for _, main := range programs {
 			if !slices.ContainsFunc(image.Go, func(p gobuild.Program) bool { return p.Package == main.Package }) {
-				image.Go = append(image.Go, gobuild.Program{Package: main.Package})
+				image.Go = append(image.Go, d.programOf(main))
 			}
 		}
 		if len(programs) == 0 {
@@ -88,7 +88,8 @@ func (d *draft) fromDockerfile(file string) error {
 				return !strings.ContainsAny(source, "$*?[") && !d.exists(path.Join(dir, source))
 			})
 		}
-		if image.Context = path.Dir(file); missingIn(image.Context) >= 0 && missingIn(".") < 0 {
+		image.Context = path.Dir(file)
+		if missingIn(image.Context) >= 0 && missingIn(".") < 0 {
 			image.Context = "."
 		} else if at := missingIn(image.Context); at >= 0 {
 			d.note("%s copies %s, which is not there now; make it before each build, or supply it with go or prebuilt", file, sources[at])
@@ -98,6 +99,19 @@ func (d *draft) fromDockerfile(file string) error {
 		d.noteBuildx(image)
 	}
 	return nil
+}
+
+// programOf returns a program with the options that goreleaser builds it with, if it does.
+func (d *draft) programOf(main gobuild.Located) gobuild.Program {
+	if r := d.archivesOnly; r != nil {
+		for _, program := range r.programs(nil) {
+			if program.Package == main.Package {
+				program.Name = ""
+				return program
+			}
+		}
+	}
+	return gobuild.Program{Package: main.Package}
 }
 
 func (d *draft) parse(file string) ([]instructions.Stage, []string, error) {

@@ -100,7 +100,8 @@ func (d *draft) fromGoreleaser() error {
 	r.fromDockersV2()
 	r.fromDockers()
 	r.fromKos()
-	if d.followsGoreleaser = len(d.Images) > 0; !d.followsGoreleaser {
+	d.followsGoreleaser = len(d.Images) > 0
+	if !d.followsGoreleaser {
 		d.archivesOnly = &r
 	}
 	return nil
@@ -114,7 +115,8 @@ func (d *draft) fromGoreleaserBuilds() error {
 	}
 	for _, b := range r.Builds {
 		for _, program := range r.programsOf(b) {
-			if d.followsGoreleaser = true; d.covers(program.Package) || d.isTakenByDockerfile(program.Package, r.nameOf(program)) {
+			d.followsGoreleaser = true
+			if d.covers(program.Package) || d.isTakenByDockerfile(program.Package, r.nameOf(program)) {
 				continue
 			}
 			platforms := slices.DeleteFunc(r.platforms(b.platforms()), func(p string) bool {
@@ -206,7 +208,7 @@ func (r release) programsOf(b goreleaserBuild) (programs []gobuild.Program) {
 	program := gobuild.Program{Package: r.packageOf(b.Dir, b.Main), Options: r.options(b.Options)}
 	for _, override := range b.Overrides {
 		if p, err := platform.Parse(override.Target.platform()); err == nil && p.OS == "linux" {
-			program.Overrides = append(program.Overrides, gobuild.Override{Platform: p.String(), Options: r.options(override.Options)})
+			program.Overrides = append(program.Overrides, gobuild.Override{Platform: p.String(), Options: r.over(program.Options, override.Options)})
 		}
 	}
 	located, err := gobuild.Locate(r.Dir, program)
@@ -216,12 +218,25 @@ func (r release) programsOf(b goreleaserBuild) (programs []gobuild.Program) {
 	}
 	for _, l := range located {
 		each := program
-		if each.Package = l.Package; ok && !strings.HasSuffix(program.Package, "...") && l.Name != path.Base(binary) {
+		each.Package = l.Package
+		if ok && !strings.HasSuffix(program.Package, "...") && l.Name != path.Base(binary) {
 			each.Name = path.Base(binary)
 		}
 		programs = append(programs, each)
 	}
 	return programs
+}
+
+// over translates the options of an override.
+func (r release) over(shared gobuild.Options, override goOptions) gobuild.Options {
+	own := r.options(override)
+	if slices.Contains(shared.Env, cgoOn) && slices.Contains(override.Env, cgoOff) {
+		own.Env = append(own.Env, cgoOff)
+	}
+	if len(shared.Tags)+len(shared.Flags) > 0 && len(override.Tags)+len(override.Flags) > 0 {
+		r.note("%s: an override's tags and flags are added to the build's, where goreleaser replaces those", r.file)
+	}
+	return own
 }
 
 // shapesGo tells the variables that are meant for the compiler from those meant for templates.

@@ -51,7 +51,7 @@ type goreleaserKo struct {
 	Tags         gobuild.List         `yaml:"tags"`
 	Labels       map[string]string    `yaml:"labels"`
 	Env          gobuild.List         `yaml:"env"`
-	Flags        gobuild.List         `yaml:"flags"`
+	Flags        flagList             `yaml:"flags"`
 	Ldflags      gobuild.List         `yaml:"ldflags"`
 	Rest         map[string]yaml.Node `yaml:",inline"`
 }
@@ -109,7 +109,8 @@ func (r release) fromDockerGroup(group []goreleaserDocker) {
 	var references, listed, platforms, ids, repositories []string
 	for _, docker := range group {
 		references, platforms, ids = append(references, docker.Images...), append(platforms, docker.Target.platform()), append(ids, docker.IDs...)
-		if image.Files = appendNew(image.Files, docker.Files...); docker.Dockerfile != image.Dockerfile {
+		image.Files = appendNew(image.Files, docker.Files...)
+		if docker.Dockerfile != image.Dockerfile {
 			r.note("%s: %s is not carried over, since all platforms of an image share one Dockerfile", r.file, docker.Dockerfile)
 			r.usedDockerfiles = append(r.usedDockerfiles, path.Clean(docker.Dockerfile))
 		}
@@ -161,6 +162,9 @@ func (r release) fromKos() {
 		for _, program := range r.programsOf(b) {
 			name := r.nameOf(program)
 			repositories := slices.DeleteFunc(append([]string{ko.Repository}, ko.Repositories...), func(text string) bool { return text == "" })
+			if len(repositories) == 0 && r.koRegistry() != "" {
+				repositories = []string{r.koRegistry()}
+			}
 			for i := range repositories {
 				if !ko.Bare {
 					repositories[i] += "/" + build.NameFor(name)

@@ -19,7 +19,7 @@ type koFile struct {
 	Overrides map[string]string    `yaml:"baseImageOverrides"`
 	Platforms gobuild.List         `yaml:"defaultPlatforms"`
 	Env       gobuild.List         `yaml:"defaultEnv"`
-	Flags     gobuild.List         `yaml:"defaultFlags"`
+	Flags     flagList             `yaml:"defaultFlags"`
 	Ldflags   gobuild.List         `yaml:"defaultLdflags"`
 	Builds    []koBuild            `yaml:"builds"`
 	Rest      map[string]yaml.Node `yaml:",inline"`
@@ -28,7 +28,9 @@ type koFile struct {
 type koBuild struct {
 	Dir     string               `yaml:"dir"`
 	Main    string               `yaml:"main"`
-	Options goOptions            `yaml:",inline"`
+	Env     gobuild.List         `yaml:"env"`
+	Flags   flagList             `yaml:"flags"`
+	Ldflags gobuild.List         `yaml:"ldflags"`
 	Rest    map[string]yaml.Node `yaml:",inline"`
 }
 
@@ -40,20 +42,12 @@ func (d *draft) fromKo() error {
 	}
 	t := d.translatorOf(file)
 	t.leftOver("", ko.Rest)
-	// ko has no version of its own, so projects pass one in.
-	for _, flags := range ko.allLdflags() {
-		for _, match := range action.FindAllStringSubmatch(flags, -1) {
-			if variable, found := strings.CutPrefix(match[1], ".Env."); found && strings.HasSuffix(variable, "VERSION") {
-				t.fields[match[1]] = "{{.Version}}"
-				d.note("%s: $%s in ldflags becomes the version from git", file, variable)
-			}
-		}
-	}
 	builds := map[string]koBuild{}
 	for _, b := range ko.Builds {
 		t.leftOver("builds: ", b.Rest, "id")
 		pkg := d.packageOf(b.Dir, b.Main)
-		if builds[pkg] = b; !slices.ContainsFunc(d.mains, func(main gobuild.Located) bool { return main.Package == pkg }) {
+		builds[pkg] = b
+		if !slices.ContainsFunc(d.mains, func(main gobuild.Located) bool { return main.Package == pkg }) {
 			located, err := gobuild.Locate(d.Dir, gobuild.Program{Package: pkg})
 			if err != nil {
 				d.note("%s: left out: %v", file, err)
@@ -64,8 +58,8 @@ func (d *draft) fromKo() error {
 		d.wanted = append(d.wanted, pkg)
 	}
 	for _, main := range d.uncovered() {
-		own := builds[main.Package].Options
-		options := t.options(goOptions{Env: either(own.Env, ko.Env), Flags: either(own.Flags, ko.Flags), Ldflags: either(own.Ldflags, ko.Ldflags), Tags: own.Tags})
+		own := builds[main.Package]
+		options := t.options(goOptions{Env: either(own.Env, ko.Env), Flags: either(own.Flags, ko.Flags), Ldflags: either(own.Ldflags, ko.Ldflags)})
 		image := build.Image{
 			Name: main.Name, Base: ko.Base, Go: []gobuild.Program{{Package: main.Package, Options: options}},
 			Platforms: t.platforms(strings.Fields(strings.ReplaceAll(strings.Join(ko.Platforms, " "), ",", " "))),
@@ -76,30 +70,50 @@ func (d *draft) fromKo() error {
 			}
 		}
 		t.addKoImage(image, main.Name)
+		if _, listed := builds[main.Package]; !listed && len(builds) > 0 {
+			d.note("%s: builds does not list %s; remove its image if you do not ship it", file, main.Package)
+		}
 	}
 	t.tags([]string{"latest"})
-	if host, _, _ := strings.Cut(d.KoRepository, "/"); host == "" || host == "ko.local" || host == "kind.local" {
+	if d.koRegistry() == "" {
 		d.note("%s: KO_DOCKER_REPO names no registry here; set registry, or pass --registry", file)
 	} else {
-		t.registries("ko's images", []string{withHost(strings.TrimSuffix(d.KoRepository, "/"))})
+		t.registries("ko's images", []string{withHost(d.koRegistry())})
 	}
 	d.note("%s: images are named as by ko's --base-import-paths, with no hash, and tagged with the version", file)
 	return nil
 }
 
-func (ko koFile) allLdflags() []string {
-	all := slices.Clone(ko.Ldflags)
-	for _, b := range ko.Builds {
-		all = append(all, b.Options.Ldflags...)
+// koRegistry returns KO_DOCKER_REPO, unless that names a local runtime.
+func (d *draft) koRegistry() string {
+	if host, _, _ := strings.Cut(d.KoRepository, "/"); host == "ko.local" || host == "kind.local" {
+		return ""
 	}
-	return all
+	return strings.TrimSuffix(d.KoRepository, "/")
 }
 
-func either(own, shared gobuild.List) gobuild.List {
+func either[L ~[]string](own, shared L) L {
 	if len(own) > 0 {
 		return own
 	}
 	return shared
+}
+
+// dataFiles returns the entry of files for a kodata directory. ko copies what a link leads to, and so does
+// files for a link that it names, if only through a wildcard.
+func (t translator) dataFiles(data string) string {
+	pattern := data
+	_ = fs.WalkDir(os.DirFS(t.path(data)), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.Type() != fs.ModeSymlink:
+		case path.Dir(name) == ".":
+			pattern = data + "/*"
+		default:
+			t.note("%s stays a symbolic link, where ko copied its target", path.Join(data, name))
+		}
+		return nil
+	})
+	return pattern
 }
 
 // addKoImage adds an image of one program, with a Dockerfile of its own if the package has a kodata directory.
@@ -113,18 +127,12 @@ func (t translator) addKoImage(image build.Image, program string) {
 		t.add(image, image.Go[0].Package)
 		return
 	}
-	_ = fs.WalkDir(os.DirFS(t.path(data)), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type() == fs.ModeSymlink {
-			t.note("%s stays a symbolic link, where ko copied its target", path.Join(data, name))
-		}
-		return nil
-	})
 	lines := []string{
 		"FROM " + cmp.Or(image.Base, build.DefaultBase), "ARG TARGETPLATFORM",
 		`COPY ["` + data + `", "/var/run/ko"]`, "ENV KO_DATA_PATH=/var/run/ko",
 		"COPY $TARGETPLATFORM/" + program + " /usr/local/bin/", `ENTRYPOINT ["/usr/local/bin/` + program + `"]`, "",
 	}
-	image.Base, image.Files, image.Dockerfile = "", []string{data}, t.freeName("Dockerfile."+build.NameFor(image.Name))
+	image.Base, image.Files, image.Dockerfile = "", []string{t.dataFiles(data)}, t.freeName("Dockerfile."+build.NameFor(image.Name))
 	if t.add(image, image.Go[0].Package) {
 		t.Files = append(t.Files, File{image.Dockerfile, []byte(strings.Join(lines, "\n"))})
 	}

@@ -61,9 +61,18 @@ func (d *draft) fromKubebuilder() error {
 	}
 	if d.add(image) {
 		d.Files, d.usedDockerfiles = append(d.Files, File{image.Dockerfile, []byte(text)}), append(d.usedDockerfiles, "Dockerfile")
+		d.noteRuns(stages[1], image.Dockerfile)
 		d.note("%s is the last stage of Dockerfile, whose first stage everyarch replaces; carry later changes over by hand", image.Dockerfile)
 	}
 	return nil
+}
+
+func (d *draft) noteRuns(stage instructions.Stage, file string) {
+	for _, command := range stage.Commands {
+		if _, isRun := command.(*instructions.RunCommand); isRun {
+			d.note("%s keeps a RUN, so it needs buildx, and an emulator for other CPUs", file)
+		}
+	}
 }
 
 // makeVariable returns a variable that the Makefile sets to plain text, or nothing.
@@ -77,14 +86,21 @@ func (d *draft) makeVariable(name string) string {
 
 // managerProgram reads the stage's go build command.
 func (d *draft) managerProgram(stage instructions.Stage) (program gobuild.Program, found bool) {
-	var others []string
+	var others, env []string
 	for _, command := range stage.Commands {
+		if setting, isEnv := command.(*instructions.EnvCommand); isEnv {
+			for _, pair := range setting.Env {
+				if shapesGo(pair.String()) {
+					env = append(env, pair.String())
+				}
+			}
+		}
 		run, isRun := command.(*instructions.RunCommand)
 		if !isRun {
 			continue
 		}
 		if line := strings.Join(run.CmdLine, " "); managerBuild.MatchString(line) && !strings.ContainsAny(line, "&;|") {
-			program, found = d.readGoBuild(line)
+			program, found = d.readGoBuild(strings.Join(append(env, line), " "))
 		} else if strings.TrimSpace(line) != "go mod download" {
 			others = append(others, line)
 		}
@@ -103,7 +119,7 @@ func (d *draft) readGoBuild(line string) (gobuild.Program, bool) {
 		if name == "IFS" {
 			return " "
 		}
-		return "{{$" + name + "}}"
+		return "{{.Env." + name + "}}"
 	})
 	at := slices.Index(words, "build")
 	if err != nil || at < 1 {
@@ -116,7 +132,8 @@ func (d *draft) readGoBuild(line string) (gobuild.Program, bool) {
 	for rest := words[at+1:]; len(rest) > 0; rest = rest[1:] {
 		switch word := rest[0]; {
 		case slices.Contains([]string{"-o", "-tags", "-ldflags", "-gcflags", "-mod"}, word) && len(rest) > 1:
-			if rest = rest[1:]; word != "-o" {
+			rest = rest[1:]
+			if word != "-o" {
 				options.Flags = append(options.Flags, word+"="+rest[0])
 			}
 		case !strings.HasPrefix(word, "-"):
@@ -137,7 +154,8 @@ func lastStage(stages []instructions.Stage, lines []string) (text string, ok boo
 		if !isCopy || copying.From != "0" && (copying.From == "" || !strings.EqualFold(copying.From, stages[0].Name)) {
 			continue
 		}
-		if ok = len(copying.SourcePaths) == 1 && path.Base(copying.SourcePaths[0]) == manager; !ok {
+		ok = len(copying.SourcePaths) == 1 && path.Base(copying.SourcePaths[0]) == manager
+		if !ok {
 			return "", false
 		}
 		flags := slices.DeleteFunc(strings.Fields(copying.String()), func(word string) bool { return !strings.HasPrefix(word, "--") || fromFlag.MatchString(word) })

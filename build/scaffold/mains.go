@@ -23,7 +23,8 @@ func (d *draft) findMains() error {
 	if err != nil {
 		return err
 	}
-	if d.name = filepath.Base(dir); d.exists("go.mod") {
+	d.name = filepath.Base(dir)
+	if d.exists("go.mod") {
 		module, err := gobuild.Locate(d.Dir, gobuild.Program{Package: "."})
 		if err != nil {
 			return err
@@ -89,7 +90,7 @@ func (d *draft) fromMains() error {
 // packageOf returns the directory that dir and main name together, where main may be a file or an import path.
 func (d *draft) packageOf(dir, main string) string {
 	if strings.HasSuffix(main, ".go") {
-		main = path.Dir(main)
+		main = "./" + path.Dir(main)
 	}
 	joined := path.Join(".", dir, main)
 	switch {

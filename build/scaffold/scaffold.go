@@ -139,7 +139,8 @@ func appendNew(list []string, items ...string) []string {
 func (d *draft) add(image build.Image, alternatives ...string) bool {
 	wanted := build.NameFor(image.Name)
 	for _, name := range append([]string{wanted}, alternatives...) {
-		if image.Name = build.NameFor(name); !slices.Contains(d.Images, image.Name) {
+		image.Name = build.NameFor(name)
+		if !slices.Contains(d.Images, image.Name) {
 			break
 		}
 	}

@@ -65,6 +65,17 @@ func proposalFor(t *testing.T, archive *txtar.Archive, mark, newline string) str
 	return text.String()
 }
 
+func TestLinksInKodataAreFollowed(t *testing.T) {
+	shell := testkit.NewShell(t)
+	shell.WriteGoModule("cmd")
+	shell.Write(".ko.yaml", "")
+	shell.Write("cmd/kodata/page", "")
+	testkit.Check(t, os.Symlink("../../go.mod", filepath.Join(shell.Dir, "cmd/kodata/link")))
+	proposal, err := Project{Dir: shell.Dir}.Propose()
+	testkit.Check(t, err)
+	testkit.Contains(t, string(proposal.Files[1].Content), "files: [cmd/kodata/*]")
+}
+
 func TestWriteCreatesAllOrNothing(t *testing.T) {
 	shell := testkit.NewShell(t)
 	kept := shell.Write("second", "the user's")

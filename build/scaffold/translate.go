@@ -12,6 +12,8 @@ import (
 	"github.com/everyarch/everyarch/images/platform"
 )
 
+const cgoOn, cgoOff = "CGO_ENABLED=1", "CGO_ENABLED=0"
+
 var (
 	action = regexp.MustCompile(`\{\{-?\s*(.*?)\s*-?\}\}`)
 
@@ -21,6 +23,15 @@ var (
 		".Commit": "{{.Commit}}", ".FullCommit": "{{.Commit}}", ".Git.FullCommit": "{{.Commit}}",
 		".ShortCommit": "{{.ShortCommit}}", ".Git.ShortCommit": "{{.ShortCommit}}",
 		".Date": "{{.Date}}", ".CommitDate": "{{.Date}}", ".Git.CommitDate": "{{.Date}}",
+	}
+	// revisionVariables are the usual names of such variables. GO_VERSION and the like are not among them.
+	revisionVariables = []struct {
+		name        *regexp.Regexp
+		placeholder string
+	}{
+		{regexp.MustCompile(`^((GIT|APP|BUILD|RELEASE|IMAGE)_?)?(VERSION|TAG)$`), "{{.Version}}"},
+		{regexp.MustCompile(`^((GIT|GITHUB|BUILD)_?)?(COMMIT|COMMIT_(SHA|HASH)|SHA|HASH|REVISION)$`), "{{.Commit}}"},
+		{regexp.MustCompile(`^((BUILD|COMMIT)_?)?DATE$`), "{{.Date}}"},
 	}
 	platformFields = map[string]string{".Os": "{{.OS}}", ".Arch": "{{.Arch}}", ".GoEnv.GOOS": "{{.OS}}", ".GoEnv.GOARCH": "{{.Arch}}"}
 )
@@ -53,7 +64,7 @@ func (t translator) texts(key string, templates []string) (texts []string) {
 		if text, ok := t.text(template); ok {
 			texts = append(texts, text)
 		} else {
-			t.note("%s: %s: %s is not carried over, since everyarch cannot fill in its template", t.file, key, template)
+			t.note("%s: %s: %s is not carried over, since everyarch cannot fill in its template; write its value into %s", t.file, key, template, t.ConfigName)
 		}
 	}
 	return texts
@@ -80,9 +91,21 @@ func (t translator) leftOver(section string, rest map[string]yaml.Node, harmless
 // goOptions are the keys that goreleaser's and ko's builds share.
 type goOptions struct {
 	Env     gobuild.List `yaml:"env"`
-	Flags   gobuild.List `yaml:"flags"`
+	Flags   flagList     `yaml:"flags"`
 	Tags    gobuild.List `yaml:"tags"`
 	Ldflags gobuild.List `yaml:"ldflags"`
+}
+
+// flagList is a list that both tools also take as one string of several flags.
+type flagList []string
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (l *flagList) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*l = gobuild.List{node.Value}.Words()
+		return nil
+	}
+	return node.Decode((*[]string)(l))
 }
 
 // options translates a build's options, without those that are our defaults.
@@ -92,7 +115,8 @@ func (t translator) options(from goOptions) (to gobuild.Options) {
 	to.Tags = t.texts("tags", from.Tags)
 	to.Env = slices.DeleteFunc(t.texts("env", from.Env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return pair == "CGO_ENABLED=0" || slices.Contains([]string{"GOOS", "GOARCH", "GO111MODULE"}, name)
+		isDefault := pair == cgoOff && !slices.Contains(from.Env, cgoOn)
+		return isDefault || slices.Contains([]string{"GOOS", "GOARCH", "GO111MODULE"}, name)
 	})
 	for flags := slices.Clone(from.Flags); len(flags) > 0; flags = flags[1:] {
 		name, value, joined := strings.Cut(strings.Replace(flags[0], "-tags ", "-tags=", 1), "=")
@@ -120,8 +144,25 @@ func (t translator) options(from goOptions) (to gobuild.Options) {
 			ldflags = append(ldflags, word)
 		}
 	}
+	t.guessVariables(ldflags)
 	to.Ldflags = t.texts("ldflags", ldflags)
 	return to
+}
+
+// guessVariables gives our placeholders to the variables through which a Makefile or a workflow passes the revision in.
+func (t translator) guessVariables(ldflags []string) {
+	for _, match := range action.FindAllStringSubmatch(strings.Join(ldflags, " "), -1) {
+		variable, found := strings.CutPrefix(match[1], ".Env.")
+		if _, known := t.fields[match[1]]; known || !found {
+			continue
+		}
+		for _, guess := range revisionVariables {
+			if guess.name.MatchString(variable) {
+				t.fields[match[1]] = guess.placeholder
+				t.note("%s: $%s in ldflags becomes %s, from git", t.file, variable, guess.placeholder)
+			}
+		}
+	}
 }
 
 // platforms returns the Linux ones, sorted.
