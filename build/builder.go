@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -82,7 +81,8 @@ type Part struct {
 // Where an input lacks a platform, the error is a *Refusal.
 func (b *Builder) Build(ctx context.Context, images []Image) ([]Result, error) {
 	b.embedded = &dockerfile.Engine{Opener: b.Stores, Cache: b.Cache, Indexer: b.Indexer}
-	b.buildx = &buildx.Engine{Bases: b.embedded, Env: b.Env, Builder: b.BuildxBuilder, Mirror: b.mirrored, Log: b.Log}
+	mirror := func(ref store.Ref) store.Ref { return registry.Mirrored(b.Mirrors, ref) }
+	b.buildx = &buildx.Engine{Bases: b.embedded, Env: b.Env, Builder: b.BuildxBuilder, Mirror: mirror, Log: b.Log}
 	b.excluded = outputsIn(b.Outputs)
 	if b.Cache != nil {
 		if dir, err := filepath.Abs(b.Cache.Dir()); err == nil {
@@ -91,10 +91,11 @@ func (b *Builder) Build(ctx context.Context, images []Image) ([]Result, error) {
 	}
 	jobs := make([]*job, len(images))
 	for i, image := range images {
-		var err error
-		if jobs[i], err = b.prepare(image); err != nil {
+		j, err := b.prepare(image)
+		if err != nil {
 			return nil, fmt.Errorf("image %s: %w", image.Name, err)
 		}
+		jobs[i] = j
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -135,7 +136,8 @@ func (b *Builder) compile(ctx context.Context, work *errgroup.Group, jobs []*job
 			var programs []gobuild.Located
 			done := make([]func(), len(targets))
 			for i, t := range targets {
-				programs, done[i] = append(programs, t.programs...), b.Progress.Start(t.image.Name, p, "compile")
+				programs = append(programs, t.programs...)
+				done[i] = b.Progress.Start(t.image.Name, p, "compile")
 			}
 			paths, err := compiler.Compile(ctx, p, programs, b.Source.values(p))
 			if err != nil {
@@ -149,19 +151,6 @@ func (b *Builder) compile(ctx context.Context, work *errgroup.Group, jobs []*job
 			return nil
 		})
 	}
-}
-
-// mirrored returns where an image is read from: the mirror with the longest prefix, if one applies.
-func (b *Builder) mirrored(ref store.Ref) store.Ref {
-	full, _ := fullName(ref.String())
-	origin, _ := store.ParseRef(strings.ToLower(full))
-	longest := 0
-	for _, mirror := range b.Mirrors {
-		if len(mirror.From) >= longest && strings.HasPrefix(origin.Repository+"/", mirror.From+"/") {
-			ref.Repository, longest = mirror.To+origin.Repository[len(mirror.From):], len(mirror.From)
-		}
-	}
-	return ref
 }
 
 // Smoke runs an image's smoke command, if it has one, on each platform. A command that fails is a finding.

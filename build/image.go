@@ -98,6 +98,8 @@ func (i Image) validate() error {
 		return errors.New("base is for an image of programs with no Dockerfile; name the base in the FROM line")
 	case i.IsBare() && len(i.Files) > 0:
 		return errors.New("files need a dockerfile that copies them")
+	case i.IsBare() && i.Target != "":
+		return errors.New("target needs a dockerfile that has the stage")
 	}
 	for _, program := range i.Go {
 		if err := cmp.Or(program.Validate(), validFileName(program.Name), checkPlaceholders(program.Texts())); err != nil {
@@ -168,6 +170,18 @@ func FromPackage(dir, pkg string) (images []Image, err error) {
 		images = append(images, image)
 	}
 	return images, nil
+}
+
+// Compiles reports whether the image's programs include the one of an image from FromPackage.
+func (i Image) Compiles(other Image) bool {
+	wanted, err := gobuild.Locate(other.Dir, other.Go[0])
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(i.Go, func(program gobuild.Program) bool {
+		own, err := gobuild.Locate(i.Dir, program)
+		return err == nil && slices.ContainsFunc(own, func(l gobuild.Located) bool { return l.ImportPath() == wanted[0].ImportPath() })
+	})
 }
 
 // FromGoreleaser returns an image for each program in goreleaser's output, which may be nil.

@@ -159,12 +159,15 @@ func (t *target) inputs(ctx context.Context) ([]dockerfile.Input, error) {
 
 // hasDirectory reports whether a directory at the top of the context has the name, which a program then must not hide.
 func (t *target) hasDirectory(name string) bool {
-	isDirectory := func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.IsDir()
+	if name == t.platform.OS || t.recipe.Dir != "" && isDirectory(filepath.Join(t.recipe.Dir, name)) {
+		return true
 	}
-	return name == t.platform.OS || t.recipe.Dir != "" && isDirectory(filepath.Join(t.recipe.Dir, name)) ||
-		slices.ContainsFunc(t.files, func(file dockerfile.Input) bool {
-			return strings.HasPrefix(file.Path, name+"/") || file.Path == name && isDirectory(file.Source)
-		})
+	return slices.ContainsFunc(t.files, func(file dockerfile.Input) bool {
+		return strings.HasPrefix(file.Path, name+"/") || file.Path == name && isDirectory(file.Source)
+	})
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

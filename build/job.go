@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -73,10 +74,8 @@ func (b *Builder) prepare(image Image) (j *job, err error) {
 	if image.Context != "" || !image.hasPrograms() && len(image.Files) == 0 {
 		j.recipe.Dir = within(image.Dir, cmp.Or(image.Context, "."))
 	}
-	if image.IsBare() {
-		j.recipe.File, err = onBase(cmp.Or(image.Base, DefaultBase), names)
-	} else {
-		j.recipe.File, err = dockerfile.Read(within(image.Dir, image.dockerfile()))
+	if j.recipe.File, err = image.read(names); err != nil {
+		return nil, err
 	}
 	for _, p := range image.Targets() {
 		if p.OS != "linux" {
@@ -84,7 +83,23 @@ func (b *Builder) prepare(image Image) (j *job, err error) {
 		}
 		j.targets = append(j.targets, &target{job: j, platform: p, compiled: make(chan struct{})})
 	}
-	return j, err
+	return j, nil
+}
+
+// read returns the image's Dockerfile, or one that puts the programs on its base.
+func (i Image) read(programs []string) (*dockerfile.File, error) {
+	if i.IsBare() {
+		return onBase(cmp.Or(i.Base, DefaultBase), programs)
+	}
+	if dir := within(i.Dir, i.Context); i.Context != "" && !isDirectory(dir) {
+		return nil, fmt.Errorf("context: there is no directory %s", dir)
+	}
+	path := within(i.Dir, i.dockerfile())
+	file, err := dockerfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s; dockerfile takes a path from the config file's directory, and an image of go or prebuilt programs alone needs none", path)
+	}
+	return file, err
 }
 
 func (i Image) dockerfile() string {
@@ -135,11 +150,7 @@ func plan(ctx context.Context, jobs []*job) error {
 	for i, j := range jobs {
 		failures[i] = make([]error, len(j.targets))
 		for k, t := range j.targets {
-			group.Go(func() {
-				if failures[i][k] = t.fetch(ctx); failures[i][k] == nil {
-					failures[i][k] = t.chooseEngine(ctx)
-				}
-			})
+			group.Go(func() { failures[i][k] = t.readInputs(ctx) })
 		}
 	}
 	group.Wait()
@@ -161,9 +172,9 @@ func plan(ctx context.Context, jobs []*job) error {
 	return nil
 }
 
-func (t *target) chooseEngine(ctx context.Context) (err error) {
-	if t.Engine == Buildx {
-		return nil
+func (t *target) readInputs(ctx context.Context) (err error) {
+	if err := t.fetch(ctx); err != nil || t.Engine == Buildx {
+		return err
 	}
 	t.plan, err = t.embedded.Plan(ctx, t.recipe, t.platform)
 	t.handOver, err = t.allowHandOver(err)

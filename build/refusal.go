@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/everyarch/everyarch/build/dockerfile"
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/index"
 	"github.com/everyarch/everyarch/images/platform"
@@ -65,8 +66,15 @@ func (j *job) explain(err error) error {
 		l, _ := lackOf(base)
 		return &Refusal{j.report(map[platform.Platform]lack{base.Want: l})}
 	}
-	if err != nil {
-		return fmt.Errorf("image %s: %w", j.image.Name, err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	// The user has never seen the Dockerfile of an image that has none.
+	if placed, found := errors.AsType[*dockerfile.LineError](err); found && j.image.IsBare() {
+		err = placed.Unwrap()
+	}
+	if _, found := errors.AsType[*dockerfile.BaseError](err); found && j.image.IsBare() {
+		err = fmt.Errorf("%w; --base names another, and scratch needs no registry", err)
+	}
+	return fmt.Errorf("image %s: %w", j.image.Name, err)
 }

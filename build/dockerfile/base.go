@@ -52,7 +52,7 @@ func (e *Engine) Bases(ctx context.Context, file *File, uses []ImageUse) (bases 
 	for i, use := range uses {
 		group.Go(func() (err error) {
 			if found[i], err = e.base(ctx, use.Name, use.Platform); err != nil {
-				return &lineError{file: file.Name, line: use.Line, err: err}
+				return &LineError{file: file.Name, line: use.Line, err: err}
 			}
 			return nil
 		})
@@ -84,7 +84,7 @@ func (e *Engine) base(ctx context.Context, name string, want platform.Platform) 
 			}
 			image, err := store.Find(ctx, e.Opener, ref)
 			if err != nil {
-				return image, fmt.Errorf("read the base %s: %w", name, err)
+				return image, &BaseError{name, err}
 			}
 			return image, nil
 		})
@@ -127,7 +127,7 @@ func (e *Engine) baseTree(ctx context.Context, b *base) (*filetree.Node, error) 
 	return e.trees.Do(b, func() (*filetree.Node, error) {
 		merged, err := rootfs.Load(ctx, e.Indexer, b.store, b.child)
 		if err != nil {
-			return nil, fmt.Errorf("read the base %s: %w", b.Name, err)
+			return nil, &BaseError{b.Name, err}
 		}
 		c := &converter{archives: map[*rootfs.Layer]*filetree.Archive{}}
 		for _, l := range merged.Layers {

@@ -100,20 +100,22 @@ func (f *File) instructions() ([]instructions.Stage, []instructions.ArgCommand, 
 	return stages, args, f.at(nil, err)
 }
 
-// lineError is a fault at a place in a Dockerfile.
-type lineError struct {
+// LineError is a fault at a place in a Dockerfile.
+type LineError struct {
 	file string
 	line int
 	err  error
 }
 
-func (e *lineError) Error() string { return place(e.file, e.line) + ": " + e.err.Error() }
-func (e *lineError) Unwrap() error { return e.err }
+func (e *LineError) Error() string { return place(e.file, e.line) + ": " + e.err.Error() }
+
+// Unwrap returns the fault without its place.
+func (e *LineError) Unwrap() error { return e.err }
 
 // at gives an error its place, unless it has one.
 func (f *File) at(where []parser.Range, err error) error {
 	var (
-		placed   *lineError
+		placed   *LineError
 		handOver *HandOver
 		located  *parser.LocationError
 	)
@@ -123,7 +125,7 @@ func (f *File) at(where []parser.Range, err error) error {
 	if where == nil && errors.As(err, &located) && len(located.Locations) > 0 {
 		where = located.Locations[0]
 	}
-	return &lineError{file: f.Name, line: firstLine(where), err: err}
+	return &LineError{file: f.Name, line: firstLine(where), err: err}
 }
 
 func (f *File) needs(where []parser.Range, reason string) *HandOver {

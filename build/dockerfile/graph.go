@@ -59,7 +59,7 @@ func newGraph(job Job, target platform.Platform) (*graph, error) {
 	}
 	if job.Target != "" {
 		if g.last = g.named[strings.ToLower(job.Target)]; g.last == nil {
-			return nil, fmt.Errorf("%s has no stage %q to use as the target; it names %q", job.File.Name, job.Target, g.names())
+			return nil, fmt.Errorf("%s has no stage %q to use as the target; its named stages: %s", job.File.Name, job.Target, cmp.Or(strings.Join(g.names(), ", "), "none"))
 		}
 	}
 	return g, nil

@@ -60,6 +60,15 @@ type Base struct {
 	HasTriggers bool
 }
 
+// BaseError says that an image which a Dockerfile names could not be read.
+type BaseError struct {
+	name string
+	err  error
+}
+
+func (e *BaseError) Error() string { return fmt.Sprintf("read the base %s: %v", e.name, e.err) }
+func (e *BaseError) Unwrap() error { return e.err }
+
 // HandOver says that only buildx can build a Dockerfile, and why.
 type HandOver struct {
 	File   string

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -135,7 +137,7 @@ func (s *step) copy(ctx context.Context, edit *filetree.Edit, from *filetree.Nod
 	options.Owner = owner
 	for _, source := range s.sources {
 		if err := s.copySource(ctx, edit, from, source, options); err != nil {
-			return s.explain(err)
+			return s.explain(err, from)
 		}
 	}
 	options.Unpack = nil
@@ -192,7 +194,7 @@ func (s *step) require(from *filetree.Node, source, kept string) error {
 }
 
 // explain says where a missing source was looked for.
-func (s *step) explain(err error) error {
+func (s *step) explain(err error, from *filetree.Node) error {
 	missing, ok := errors.AsType[*filetree.NotFoundError](err)
 	switch {
 	case !ok:
@@ -200,5 +202,19 @@ func (s *step) explain(err error) error {
 	case s.from != nil:
 		return fmt.Errorf("%s has no %s", cmp.Or(s.from.stage.Name, s.from.stage.BaseName), missing.Path)
 	}
-	return fmt.Errorf("the context has no %s; check the path, .dockerignore and the image's context, go and files settings", missing.Path[1:])
+	return fmt.Errorf("the context has no %s%s; check the path, .dockerignore and the image's context, go and files settings", missing.Path[1:], neighbours(from, missing.Path))
+}
+
+// neighbours says what is where a missing file should be, if that is little.
+func neighbours(root *filetree.Node, missing string) string {
+	const most = 8
+	_, dir, err := root.Resolve(path.Dir(missing))
+	if err != nil || dir == nil {
+		return ""
+	}
+	children, _ := dir.Children()
+	if len(children) == 0 || len(children) > most {
+		return ""
+	}
+	return ": " + cmp.Or(path.Dir(missing)[1:], "it") + " holds only " + strings.Join(slices.Sorted(maps.Keys(children)), ", ")
 }

@@ -98,7 +98,11 @@ func (o Options) validate() error {
 		}
 	}
 	for _, flag := range o.Flags {
-		switch name := flagName(flag); name {
+		name := flagName(flag)
+		if strings.ContainsAny(name, " \t") {
+			return fmt.Errorf("flags takes one flag an entry, such as [-mod=vendor, -buildmode=pie], and %q is several words", flag)
+		}
+		switch name {
 		case "ldflags", "tags":
 			return fmt.Errorf("flags cannot hold -%s; use the key %s", name, name)
 		case "o", "C", "n":

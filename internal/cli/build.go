@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 
@@ -20,6 +21,8 @@ import (
 )
 
 const anyRuntime = "auto"
+
+var startsWithHost = regexp.MustCompile(`^([\w.-]+:\d+|([\w-]+\.)+[a-z]{2,})/`)
 
 func init() { commands = append(commands, newBuildCommand) }
 
@@ -52,8 +55,8 @@ func (a *app) build(ctx context.Context, args []string, load string) error {
 		return err
 	}
 	out := outRef(config.Out.In(a.config))
-	if out.Kind != store.Layout && len(images) > 1 {
-		return errors.New("an archive holds one image; name the one to build")
+	if err := checkOut(out, len(images)); err != nil {
+		return err
 	}
 	if load != "" || out.Kind == store.DockerArchive {
 		if err := a.narrowToOnePlatform(images); err != nil {
@@ -76,7 +79,8 @@ func (a *app) build(ctx context.Context, args []string, load string) error {
 	var written []store.Ref
 	for i, report := range reports {
 		all.Add(report)
-		if report.Conclude(a.judgement()); !report.OK {
+		report.Conclude(a.judgement())
+		if !report.OK {
 			a.say("%s is not written, since it did not pass", images[i].Name)
 			continue
 		}
@@ -107,6 +111,22 @@ func outRef(out string) store.Ref {
 		return ref
 	}
 	return store.Ref{Kind: store.Layout, Repository: out}
+}
+
+// checkOut refuses, before anything is compiled, a place that cannot be what the user meant.
+func checkOut(out store.Ref, images int) error {
+	if out.Kind != store.Layout {
+		if images > 1 {
+			return errors.New("an archive holds one image; name the one to build")
+		}
+		return nil
+	}
+	if info, err := os.Stat(out.Repository); err == nil && !info.IsDir() {
+		return fmt.Errorf("--out %s is a file; name a directory, or write oci-archive:%[1]s for an archive", out.Repository)
+	} else if err != nil && startsWithHost.MatchString(out.Repository) {
+		return fmt.Errorf("--out %s looks like a registry, where everyarch release publishes; for a directory, write ./%[1]s", out.Repository)
+	}
+	return nil
 }
 
 // narrowToOnePlatform leaves each image the platform that --platform names, or this machine's.

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"archive/tar"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/everyarch/everyarch/build"
 	"github.com/everyarch/everyarch/images/finding"
+	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/internal/testkit"
 	"github.com/everyarch/everyarch/internal/testkit/built"
@@ -92,6 +95,17 @@ func TestBuildAPackageWithNoConfig(t *testing.T) {
 
 	shell.Must("everyarch", "build", "./cmd", "--base=scratch")
 	wantEqual(t, "the user on scratch", built.Open(t, builtRef(shell, "shop"), "amd64").Config.Config.User, "65532:65532")
+}
+
+func TestBuildAPackageThatTheConfigDescribes(t *testing.T) {
+	t.Parallel()
+	shell := testkit.NewShell(t)
+	shell.WriteGoModule("cmd/app", "old/app")
+	shell.Write("everyarch.yaml", "base: scratch\nplatforms: [amd64]\nimages: [{name: app, go: [./cmd/app], labels: [edition=full]}]\n")
+	for pkg, want := range map[string]string{"./cmd/app": "full", "./cmd/...": "full", "./old/app": ""} {
+		shell.Must("everyarch", "build", pkg)
+		wantEqual(t, pkg, built.Open(t, builtRef(shell, "app"), "amd64").Config.Config.Labels["edition"], want)
+	}
 }
 
 func TestBuildPartsMergeIntoTheWholeBuild(t *testing.T) {
@@ -197,6 +211,21 @@ images:
 	}
 }
 
+func TestBuildStoresAProgramOnceUnderBothItsPaths(t *testing.T) {
+	t.Parallel()
+	shell := testkit.NewShell(t)
+	writePrebuilt(shell, "    dockerfile: Dockerfile\n")
+	shell.Write("Dockerfile", "FROM scratch\nCOPY . /srv\nENTRYPOINT [\"/srv/linux/arm64/app\"]\n")
+	shell.Must("everyarch", "build", "--platform=arm64", "--require=/srv/app")
+	image, stored := testkit.Find(t, builtRef(shell, "app")), int64(0)
+	top := built.Open(t, builtRef(shell, "app"), "arm64").Manifest.Layers[0]
+	testkit.Check(t, layer.Walk(t.Context(), image.Store, top, func(_ int, header *tar.Header, _ io.Reader) error {
+		stored += header.Size
+		return nil
+	}))
+	wantEqual(t, "the bytes of files", stored, int64(len(testkit.Static("arm64"))))
+}
+
 func TestBuildPutsToolsInTheContext(t *testing.T) {
 	t.Parallel()
 	server := kustomizeRelease(t, "linux/amd64", "linux/arm64")
@@ -274,11 +303,21 @@ func TestBuildErrorsNameTheCause(t *testing.T) {
 		{"images: [{name: a, dockerfile: Runs, labels: [bare]}]", "", "is not KEY=VALUE"},
 		{"images: [{name: a, dockerfile: Runs, contract: olm}]", "", "unknown contract"},
 		{"images: [{name: a, dockerfile: Runs}]", "--engine=embedded", "Runs:2 needs buildx"},
-		{"images: [{name: a}]", "", "read the Dockerfile"},
+		{"images: [{name: a}]", "", "there is no Dockerfile; dockerfile takes a path"},
+		{"images: [{name: a, context: gone}]", "", "context: there is no directory gone"},
+		{"images: [{name: a, go: [./cmd], target: last}]", "", "target needs a dockerfile"},
+		{"images: [{name: a, go: [{package: ./cmd, flags: -mod vendor}]}]", "", "one flag an entry"},
+		{"images: [{name: a, dockerfile: Copies, files: [go.mod]}]", "", "has no Runs: it holds only go.mod"},
+		{"", "./cmd --out=go.mod", "go.mod is a file"},
+		{"", "./cmd --out=example.org/acme/shop", "looks like a registry"},
+		{"", "./cmd --out=localhost:1/shop:v1", "looks like a registry"},
+		{"", "./cmd", "image shop: read the base " + build.DefaultBase},
+		{"", "./cmd", "scratch needs no registry"},
 	} {
 		shell := testkit.NewShell(t).With("EVERYARCH_MIRROR=gcr.io=" + testkit.ClosedPort(t))
 		shell.WriteGoModule("cmd", "cmd/shop")
 		shell.Write("Runs", "FROM scratch\nRUN true\n")
+		shell.Write("Copies", "FROM scratch\nCOPY Runs /\n")
 		shell.Write("everyarch.yaml", c[0])
 		testkit.Contains(t, shell.Want(2, "everyarch", append([]string{"build"}, strings.Fields(c[1])...)...).Stderr, c[2])
 	}

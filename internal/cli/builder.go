@@ -102,9 +102,10 @@ func (a *app) imagesNamed(args []string) (images []build.Image, err error) {
 		configured[i].Dir, names[i] = a.config.Dir(), configured[i].Name
 	}
 	if len(args) == 0 {
-		if args = names; len(args) == 0 {
-			return nil, errors.New("there is nothing to build; name a Go package, such as ./cmd/app, or run everyarch init")
-		}
+		args = names
+	}
+	if len(args) == 0 {
+		return nil, errors.New("there is nothing to build; name a Go package, such as ./cmd/app, or run everyarch init")
 	}
 	for i, arg := range args {
 		var named []build.Image
@@ -113,7 +114,7 @@ func (a *app) imagesNamed(args []string) (images []build.Image, err error) {
 		case at >= 0:
 			named = configured[at : at+1]
 		case gobuild.IsDirectory(arg):
-			if named, err = build.FromPackage(".", arg); err != nil {
+			if named, err = a.imagesOfPackage(arg, configured); err != nil {
 				return nil, err
 			}
 		default:
@@ -130,6 +131,21 @@ func (a *app) imagesNamed(args []string) (images []build.Image, err error) {
 		}
 	}
 	return images, nil
+}
+
+// imagesOfPackage returns an image for each program of ./PKG. Where the config file describes that
+// very image, its description holds: both would be published to one repository.
+func (a *app) imagesOfPackage(pkg string, configured []build.Image) ([]build.Image, error) {
+	images, err := build.FromPackage(".", pkg)
+	baseIsGiven := a.config.Origin(config.Base.Entry) > config.FromFile
+	for i, plain := range images {
+		for _, image := range configured {
+			if image.Name == plain.Name && image.Compiles(plain) && (image.IsBare() || !baseIsGiven) {
+				images[i] = image
+			}
+		}
+	}
+	return images, err
 }
 
 func unknownImage(name string, known []string) error {
@@ -189,11 +205,14 @@ func (a *app) gate(ctx context.Context, builder *build.Builder, image build.Imag
 
 	var sofar finding.Report
 	sofar.Add(report)
-	if sofar.Conclude(a.judgement()); sofar.OK {
-		failures, err := builder.Smoke(ctx, image, result)
-		if report.Findings = append(report.Findings, failures...); err != nil {
-			report.Images[0].Error = "the smoke command: " + err.Error()
-		}
+	sofar.Conclude(a.judgement())
+	if !sofar.OK {
+		return report
+	}
+	failures, err := builder.Smoke(ctx, image, result)
+	report.Findings = append(report.Findings, failures...)
+	if err != nil {
+		report.Images[0].Error = "the smoke command: " + err.Error()
 	}
 	return report
 }

@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 // Add places a file or directory of this machine at a path, with modes that do not depend on
 // the umask: mode if it is set, else 0755 for directories and programs and 0644 for the rest.
 // A link is followed if it is the source itself, and kept if it is inside.
+// A file that is added twice becomes a hard link, so that a layer with both paths stores it once.
 func (e *Edit) Add(name, source string, mode fs.FileMode) error {
 	info, err := os.Stat(source)
 	if err != nil {
@@ -26,12 +28,7 @@ func (e *Edit) Add(name, source string, mode fs.FileMode) error {
 func (e *Edit) add(name, source string, info fs.FileInfo, mode fs.FileMode) error {
 	switch info.Mode().Type() {
 	case 0:
-		if mode == 0 {
-			if mode = 0o644; info.Mode()&0o100 != 0 {
-				mode = 0o755
-			}
-		}
-		return e.put(name, &Node{Mode: mode, Body: &Body{Size: info.Size(), Path: source, Stamp: stamp(info)}})
+		return e.addFile(name, source, info, mode)
 	case fs.ModeSymlink:
 		target, err := os.Readlink(source)
 		if err != nil {
@@ -42,6 +39,25 @@ func (e *Edit) add(name, source string, info fs.FileInfo, mode fs.FileMode) erro
 		return e.addDirectory(name, source, mode)
 	}
 	return fmt.Errorf("%s is not a file, a directory or a link", source)
+}
+
+type addedFile struct {
+	source string
+	mode   fs.FileMode
+}
+
+func (e *Edit) addFile(name, source string, info fs.FileInfo, mode fs.FileMode) error {
+	if info.Mode()&0o100 != 0 {
+		mode = cmp.Or(mode, 0o755)
+	}
+	file := addedFile{source, cmp.Or(mode, 0o644)}
+	if e.added == nil {
+		e.added = map[addedFile]*Body{}
+	}
+	if e.added[file] == nil {
+		e.added[file] = &Body{Size: info.Size(), Path: source, Stamp: stamp(info)}
+	}
+	return e.put(name, &Node{Mode: file.mode, Body: e.added[file]})
 }
 
 func (e *Edit) addDirectory(name, source string, mode fs.FileMode) error {

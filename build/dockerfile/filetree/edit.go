@@ -12,6 +12,8 @@ import (
 // Its methods take paths whose parents are not links.
 type Edit struct {
 	before, root *Node
+	// added holds the files of this machine that Add has placed.
+	added map[addedFile]*Body
 }
 
 // Change is one entry of a step's layer.
