@@ -96,7 +96,7 @@ func commandLine(n *Node) []string {
 		return nil
 	}
 	argv := []string{}
-	for _, item := range n.items {
+	for _, item := range n.Items() {
 		argv = append(argv, n.file.interpolate(item.text))
 	}
 	// Compose leaves each $ to the program, so it is hidden from the splitter.

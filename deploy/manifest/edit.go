@@ -52,7 +52,7 @@ func (e *Editor) Set(n *Node, text string) {
 		e.values = map[*Node]string{}
 	}
 	e.values[n] = text
-	for _, alias := range n.aliases {
+	for alias := n.nextAlias; alias != nil && n.anchor == nil; alias = alias.nextAlias {
 		if _, set := e.values[alias]; !set {
 			e.values[alias] = n.text
 		}

@@ -29,7 +29,7 @@ func (inv *Inventory) scanFields(object, n *Node, key string, placement *Placeme
 		inv.scanObject(n)
 		return
 	}
-	for _, item := range n.items {
+	for _, item := range n.Items() {
 		inv.scanFields(object, item, key, placement)
 	}
 	isPod := slices.ContainsFunc(containerLists, func(list string) bool { return hasContainers(n.Get(list)) })
@@ -38,7 +38,7 @@ func (inv *Inventory) scanFields(object, n *Node, key string, placement *Placeme
 	}
 	placement = cmp.Or(PlacementOf(Title(object), n), placement)
 	inv.scanParts(object, n, key)
-	for _, pair := range n.pairs {
+	for _, pair := range n.Pairs() {
 		isScalar := pair.Value.kind == scalar
 		switch {
 		case pair.Key == "status" && n == object, slices.Contains(quietFields, pair.Key):
@@ -46,7 +46,7 @@ func (inv *Inventory) scanFields(object, n *Node, key string, placement *Placeme
 		case pair.Key == "metadata":
 			inv.scanAnnotations(object, pair.Value)
 		case pair.Key == "args" || pair.Key == "command":
-			inv.scanArguments(object, pair.Value.items, pair.Value.Texts())
+			inv.scanArguments(object, pair.Value.Items(), pair.Value.Texts())
 		case isScalar && (pair.Key == "value" || pair.Key == "default") && n.Text("name") != "":
 			inv.mention(object, pair.Value, pair.Value.text, ViaEnv, n.Text("name"))
 		case isScalar:

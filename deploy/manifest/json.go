@@ -107,7 +107,7 @@ func (r *jsonReader) readLiteral() string {
 }
 
 func (r *jsonReader) readArray(node *Node, depth int) error {
-	node.kind, node.flow = sequence, true
+	node.kind, node.flow, node.children = sequence, true, &children{}
 	for r.offset++; r.next() != ']'; {
 		item, err := r.read(depth + 1)
 		if err != nil {
@@ -120,7 +120,7 @@ func (r *jsonReader) readArray(node *Node, depth int) error {
 }
 
 func (r *jsonReader) readObject(node *Node, depth int) error {
-	node.kind, node.flow = mapping, true
+	node.kind, node.flow, node.children = mapping, true, &children{}
 	for r.offset++; r.next() != '}'; {
 		start := r.offset
 		key, err := r.readString()

@@ -24,18 +24,15 @@ type span struct{ start, end int }
 // Node is a YAML or JSON value, with aliases and merge keys resolved.
 // Reading a nil Node gives nothing, so that lookups can be chained.
 type Node struct {
-	text  string
-	items []*Node
-	pairs []Pair
+	text string
+	// children is nil in a scalar. Most nodes are, and a catalog has millions.
+	*children
 
 	file *File
 	line int
 	span
-	// entries holds where each item or pair is written.
-	entries []span
-	// anchor is the scalar that this alias repeats, and aliases are those that repeat this one.
-	anchor  *Node
-	aliases []*Node
+	// anchor is the scalar that this alias repeats. nextAlias leads from an anchor through all its aliases.
+	anchor, nextAlias *Node
 
 	kind kind
 	// literal marks a number, a boolean or null.
@@ -44,6 +41,13 @@ type Node struct {
 	flow bool
 	// shared marks what is inside a collection that an alias repeats.
 	shared bool
+}
+
+type children struct {
+	items []*Node
+	pairs []Pair
+	// entries holds where each item or pair is written.
+	entries []span
 }
 
 // Pair is an entry of a mapping.
@@ -74,7 +78,7 @@ func (n *Node) Text(keys ...string) string {
 
 // Items returns the items of the sequence at a path of keys.
 func (n *Node) Items(keys ...string) []*Node {
-	if n = n.Get(keys...); n == nil {
+	if n = n.Get(keys...); n == nil || n.kind == scalar {
 		return nil
 	}
 	return n.items
@@ -90,7 +94,7 @@ func (n *Node) Texts(keys ...string) (texts []string) {
 
 // Pairs returns the entries of the mapping at a path of keys.
 func (n *Node) Pairs(keys ...string) []Pair {
-	if n = n.Get(keys...); n == nil {
+	if n = n.Get(keys...); n == nil || n.kind == scalar {
 		return nil
 	}
 	return n.pairs

@@ -10,10 +10,10 @@ import (
 func String(text string) *Node { return &Node{text: text} }
 
 // List returns a sequence to insert.
-func List(items ...*Node) *Node { return &Node{kind: sequence, items: items} }
+func List(items ...*Node) *Node { return &Node{kind: sequence, children: &children{items: items}} }
 
 // Map returns a mapping to insert.
-func Map(pairs ...Pair) *Node { return &Node{kind: mapping, pairs: pairs} }
+func Map(pairs ...Pair) *Node { return &Node{kind: mapping, children: &children{pairs: pairs}} }
 
 var (
 	plainSafe = regexp.MustCompile(`^(-{1,2}[A-Za-z]|[A-Za-z/_]|[\d.]+:\d+/)([\w./:@=+-]*[\w/=])?$`)
@@ -38,12 +38,12 @@ func (n *Node) inline() string {
 	var parts []string
 	switch {
 	case n.kind == sequence:
-		for _, item := range n.items {
+		for _, item := range n.Items() {
 			parts = append(parts, item.inline())
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	case n.kind == mapping:
-		for _, pair := range n.pairs {
+		for _, pair := range n.Pairs() {
 			parts = append(parts, pair.inline())
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
@@ -59,10 +59,10 @@ func (p Pair) inline() string { return quoted(p.Key) + ": " + p.Value.inline() }
 
 // block renders the node as lines of YAML, with no indentation of its own.
 func (n *Node) block() (lines []string) {
-	for _, item := range n.items {
+	for _, item := range n.Items() {
 		lines = append(lines, hang("- ", item.block())...)
 	}
-	for _, pair := range n.pairs {
+	for _, pair := range n.Pairs() {
 		lines = append(lines, pair.block()...)
 	}
 	switch {
@@ -77,9 +77,9 @@ func (n *Node) block() (lines []string) {
 func (p Pair) block() []string {
 	key, value := plainOrQuoted(p.Key)+":", p.Value.block()
 	switch {
-	case len(p.Value.items) > 0:
+	case len(p.Value.Items()) > 0:
 		return append([]string{key}, value...)
-	case len(p.Value.pairs) > 0:
+	case len(p.Value.Pairs()) > 0:
 		return append([]string{key}, hang("  ", value)...)
 	}
 	return []string{key + " " + value[0]}

@@ -103,7 +103,7 @@ func (r *yamlReader) repeat(anchor *yaml.Node, alias *Node) (*Node, error) {
 		return target.node, nil
 	}
 	alias.text, alias.literal, alias.anchor = target.node.text, target.node.literal, target.node
-	target.node.aliases = append(target.node.aliases, alias)
+	alias.nextAlias, target.node.nextAlias = target.node.nextAlias, alias
 	return alias, nil
 }
 
@@ -112,10 +112,10 @@ func (n *Node) share() {
 		return
 	}
 	n.shared = true
-	for _, item := range n.items {
+	for _, item := range n.Items() {
 		item.share()
 	}
-	for _, pair := range n.pairs {
+	for _, pair := range n.Pairs() {
 		pair.Value.share()
 	}
 }
@@ -126,7 +126,7 @@ func (r *yamlReader) readCollection(from *yaml.Node, node *Node) error {
 		node.start = skipProperties(r.file.text, node.start)
 		node.end = node.start + 1
 	}
-	node.items, node.entries = make([]*Node, len(from.Content)), make([]span, len(from.Content))
+	node.children = &children{items: make([]*Node, len(from.Content)), entries: make([]span, len(from.Content))}
 	for i, child := range from.Content {
 		var err error
 		if node.items[i], node.entries[i], err = r.read(child); err != nil {
@@ -155,9 +155,9 @@ func pairUp(from *yaml.Node, node *Node) error {
 			// {{ .Values.name }} is valid YAML: a mapping whose key is a mapping.
 			return node.Errorf("%w", errTemplate)
 		case from.Content[i].Tag == "!!merge":
-			merged = append(merged, value.pairs...)
-			for _, source := range slices.Backward(value.items) {
-				merged = append(merged, source.pairs...)
+			merged = append(merged, value.Pairs()...)
+			for _, source := range slices.Backward(value.Items()) {
+				merged = append(merged, source.Pairs()...)
 			}
 		case strings.HasPrefix(key.text, "\u00a0"):
 			return key.Errorf("%w", errNoBreakSpace)
@@ -167,7 +167,7 @@ func pairUp(from *yaml.Node, node *Node) error {
 			own = append(own, Pair{strings.TrimPrefix(key.text, "\ufeff"), value})
 		}
 	}
-	node.kind, node.entries, node.items = mapping, node.entries[:len(node.items)/2], nil
+	node.kind, node.entries, node.items = mapping, slices.Clone(node.entries[:len(node.items)/2]), nil
 	node.pairs = distinct(slices.Insert(own, 0, merged...))
 	return nil
 }

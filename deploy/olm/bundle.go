@@ -36,6 +36,11 @@ func (h Head) Follow(ctx context.Context, puller Puller) (*Survey, error) {
 // addCatalog adds the bundles that count.
 func (s *Survey) addCatalog(c catalog, versions Versions) error {
 	superseded := c.superseded()
+	count := len(c.bundles)
+	for _, bundle := range c.bundles {
+		count += len(bundle.Items("relatedImages"))
+	}
+	s.Images = slices.Grow(s.Images, count)
 	for _, bundle := range c.bundles {
 		if superseded[bundle] && versions == ChannelHeads {
 			continue

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -57,16 +58,24 @@ func newListCommand(a *app) *cobra.Command {
 		if len(survey.Images) == 0 && !flags.allowEmpty {
 			return errNoImages
 		}
-		images := listOnce(survey.Images)
 		if a.wantsJSON() {
-			return printJSON(a.stdout, images)
+			return printJSON(a.stdout, listOnce(survey.Images))
 		}
-		out := bufio.NewWriter(a.stdout)
-		for _, image := range images {
-			fmt.Fprintln(out, report.Line(image.Image))
-		}
-		return out.Flush()
+		return printReferences(a.stdout, survey.Images)
 	})
+}
+
+func printReferences(w io.Writer, images []manifest.Image) error {
+	references := make([]string, len(images))
+	for i, image := range images {
+		references[i] = image.Reference
+	}
+	slices.Sort(references)
+	out := bufio.NewWriter(w)
+	for _, reference := range slices.Compact(references) {
+		fmt.Fprintln(out, report.Line(reference))
+	}
+	return out.Flush()
 }
 
 func listOnce(images []manifest.Image) []listed {
