@@ -71,7 +71,13 @@ var scripts = map[string]string{
 	`for f in /d/*; do "$f"; done; exec gone`:              fatal,
 	`[ -h "$0" ] && exec ok; [ -L /bin ] && exec gone; ok`: fatal,
 
+	"gone; status=$?; ok; exit $status": fatal,
+	"gone; exit $RANDOM":                doubtful,
+
 	// What is known.
+	"eval exec gone $(ok)":                                         fatal,
+	`export "${!1}=a"; gone`:                                       fatal,
+	"set -f; exec /op*":                                            "error not-found /op*",
 	"cd /bin/..; exec opt/native":                                  "",
 	"cd /bin; cd ..; exec $(pwd)/opt/native":                       "",
 	"cd -P /bin; cd ..; exec bin/gone":                             "error not-found bin/gone",

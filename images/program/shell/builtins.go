@@ -43,8 +43,10 @@ func (r *runner) builtin(words []string, tail bool) (result Result, isBuiltin bo
 	case ".", "source":
 		return r.source(args, tail), true
 	case "eval":
-		if text := strings.Join(args, " "); Known(text) {
-			return r.text(text, tail), true
+		// Once the command is known, what is unknown is taken for its arguments.
+		text := strings.Join(args, " ")
+		if first, _, _ := strings.Cut(strings.TrimSpace(text), " "); Known(first) {
+			return r.text(strings.ReplaceAll(text, Unknown, "${_}"), tail), true
 		}
 		r.lose("it evaluates text that is computed at run time")
 	case "cd", "pushd", "popd":
@@ -127,9 +129,8 @@ func (r *runner) exitStatus(args []string) Result {
 		return Result{Status: Fails, Faults: r.because}
 	case strings.HasSuffix(args[0], "\r") && r.dialect != Other:
 		return r.host.CarriageReturn(r.command())
-	case r.last.Status == Fails:
-		// Nearly always exit $?.
-		return r.last
+	case args[0] == failedStatus:
+		return r.failure
 	}
 	return Result{}
 }
@@ -183,6 +184,7 @@ func (r *runner) set(args []string) Result {
 		for option, named := range map[*bool]bool{
 			&r.errexit:    strings.Contains(letters, "e") || long == "errexit",
 			&r.exportsAll: strings.Contains(letters, "a") || long == "allexport",
+			&r.noGlob:     strings.Contains(letters, "f") || long == "noglob",
 			&r.pipefail:   long == "pipefail",
 		} {
 			if named {

@@ -59,6 +59,7 @@ type runner struct {
 	callers           []string
 	openEnv           bool
 	errexit, pipefail bool
+	noGlob            bool
 	ignoresCase       bool
 	exportsAll        bool
 	// output collects what a command substitution prints.
@@ -67,6 +68,8 @@ type runner struct {
 	flow             flow
 	last, background Result
 	depth            int
+	// failure is what $? held when it was last read after a failure.
+	failure Result
 	// because holds the failure that led to the running branch, which an exit there makes fatal.
 	because []*finding.Finding
 	// doomed holds why undecided branches fail. If the script fails without them too, they are the cause.

@@ -119,7 +119,8 @@ func Run(host Host, script Script) Result {
 		host: host, bashism: script.Bashism, dialect: script.Dialect, uid: script.UID, openEnv: script.Env.Open,
 		name: script.Args[0], params: script.Args[1:], dir: script.Dir, pwd: script.Dir, blank: map[string]bool{}, script: script.Script,
 		variables: map[string]variable{}, functions: map[string]function{},
-		errexit: strings.Contains(script.Options, "e"), maybe: script.Maybe, handled: script.Tested,
+		errexit: strings.Contains(script.Options, "e"), noGlob: strings.Contains(script.Options, "f"),
+		maybe: script.Maybe, handled: script.Tested,
 		last: Result{Status: Succeeds},
 	}
 	for name, value := range script.Env.Values {

@@ -72,7 +72,11 @@ func (r *runner) declare(c *syntax.DeclClause) Result {
 	kind, options := c.Variant.Value, ""
 	for _, a := range c.Args {
 		if a.Name == nil {
-			r.declareWords(r.fields(a.Value).list, &options, kind)
+			words := r.fields(a.Value).list
+			if _, quoted := a.Value.Parts[0].(*syntax.DblQuoted); quoted && slices.Equal(words, []string{Unknown}) {
+				words[0] += "=" + Unknown
+			}
+			r.declareWords(words, &options, kind)
 			continue
 		}
 		r.declareName(a.Name.Value, kind, options, func() {

@@ -19,6 +19,9 @@ const (
 	maxWords = 256
 )
 
+// failedStatus is the value of $? after a failure.
+const failedStatus = Unknown + "?"
+
 // variable is a variable's value, or an expansion's.
 type variable struct {
 	value string
@@ -55,15 +58,15 @@ func (r *runner) expansion(word *syntax.Word) (*expansion, *expand.Config) {
 		}
 		return true
 	})
-	return e, &expand.Config{
-		Env: e, CmdSubst: e.substitute,
-		ProcSubst: func(*syntax.ProcSubst) (string, error) { return Unknown, nil },
+	config := &expand.Config{Env: e, CmdSubst: e.substitute, ProcSubst: func(*syntax.ProcSubst) (string, error) { return Unknown, nil }}
+	if !r.noGlob {
 		// A pattern's matches can come from a mount.
-		ReadDir2: func(string) ([]fs.DirEntry, error) {
+		config.ReadDir2 = func(string) ([]fs.DirEntry, error) {
 			e.unknown = true
 			return nil, nil
-		},
+		}
 	}
+	return e, config
 }
 
 var defaultingOperators = []syntax.ParExpOperator{syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull}
@@ -151,6 +154,9 @@ func (r *runner) lookup(name string) (v variable, set bool) {
 		return variable{value: strconv.Itoa(len(r.params))}, true
 	case name == "?" && r.last.Status == Succeeds:
 		return variable{value: "0", assumed: r.last.Assumed}, true
+	case name == "?" && r.last.Status == Fails:
+		r.failure = r.last
+		return variable{value: failedStatus}, true
 	case name == "PWD":
 		return variable{value: r.pwd}, true
 	case name == "IFS":
