@@ -34,7 +34,7 @@ func (r *run) ship(ctx context.Context, obtain step) (Outcome, error) {
 	defer r.destinations.Close()
 	steps := []step{obtain, r.verify}
 	if !r.DryRun {
-		steps = append(steps, r.pushByDigest, r.sign, r.tag, r.tagFloating, r.destinations.Commit)
+		steps = append(steps, r.pushByDigest, r.sign, r.tag, r.tagFloating, r.settle, r.destinations.Commit)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -47,27 +47,29 @@ func (r *run) build(ctx context.Context, builder *build.Builder, orders []Order)
 	}
 
 	// A refusal or a wrong login that shows before the build is done stops it.
-	group, ctx := errgroup.WithContext(ctx)
+	r.early, ctx = errgroup.WithContext(ctx)
+	var awaited bool
 	allowed := sync.OnceValue(func() error {
-		return store.ForEach(ctx, r.shipments, func(ctx context.Context, _ int, s *shipment) error { return s.decide(ctx) })
+		err := store.ForEach(ctx, r.shipments, func(ctx context.Context, _ int, s *shipment) error { return s.decide(ctx) })
+		awaited = slices.ContainsFunc(r.targets(), (*publish.Target).Awaits)
+		return err
 	})
-	group.Go(allowed)
+	r.early.Go(allowed)
 	builder.Finished = func(_ context.Context, part build.Part) error {
-		group.Go(func() error {
-			if err := allowed(); err != nil {
+		r.early.Go(func() error {
+			// Where a version is already released, the run either changes nothing or is refused.
+			if err := allowed(); err != nil || awaited || r.DryRun {
 				return err
 			}
 			return r.uploadEarly(ctx, part)
 		})
 		return nil
 	}
-	var results []build.Result
-	group.Go(func() (err error) {
-		results, err = builder.Build(ctx, images)
-		return err
-	})
-	if err := group.Wait(); err != nil {
-		return err
+	results, err := builder.Build(ctx, images)
+	if err != nil || allowed() != nil {
+		// The group ends the uploads, and knows which failure came first.
+		r.early.Go(func() error { return err })
+		return r.early.Wait()
 	}
 	for i, s := range r.shipments {
 		s.Result, s.candidate.Digest = results[i], results[i].Image.Root.Digest
@@ -77,10 +79,6 @@ func (r *run) build(ctx context.Context, builder *build.Builder, orders []Order)
 }
 
 func (r *run) uploadEarly(ctx context.Context, part build.Part) error {
-	// Where a version is already released, the run either changes nothing or is refused.
-	if r.DryRun || slices.ContainsFunc(r.targets(), (*publish.Target).Awaits) {
-		return nil
-	}
 	at := slices.IndexFunc(r.shipments, func(s *shipment) bool { return s.name == part.Image.Name })
 	return store.ForEach(ctx, r.shipments[at].targets, func(ctx context.Context, _ int, t *publish.Target) error {
 		if t.Repository.Kind != store.Registry {

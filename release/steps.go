@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/everyarch/everyarch/build"
 	"github.com/everyarch/everyarch/images/finding"
@@ -27,6 +28,8 @@ type run struct {
 	destinations *publish.Destinations
 	shipments    []*shipment
 	report       finding.Report
+	// early holds the uploads that began during the build, and go on beside the gate.
+	early *errgroup.Group
 }
 
 // shipment is one image on its way to its targets.
@@ -45,7 +48,7 @@ type shipment struct {
 }
 
 func (p Pipeline) start() *run {
-	return &run{Pipeline: p, destinations: &publish.Destinations{Stores: p.Stores, Rules: p.Rules}}
+	return &run{Pipeline: p, early: &errgroup.Group{}, destinations: &publish.Destinations{Stores: p.Stores, Rules: p.Rules}}
 }
 
 // verify is the barrier before any manifest is pushed: the gate, the tag rules and the key, for every image and target.
@@ -56,6 +59,7 @@ func (r *run) verify(ctx context.Context) error {
 		group.Go(func() { reports[i], failures[i] = r.verifyOne(ctx, s) })
 	}
 	group.Wait()
+	failures = append(failures, r.early.Wait())
 	for _, report := range reports {
 		r.report.Add(report)
 	}
@@ -164,6 +168,11 @@ func (r *run) tag(ctx context.Context) error {
 
 func (r *run) tagFloating(ctx context.Context) error {
 	return store.ForEach(ctx, r.targets(), func(ctx context.Context, _ int, t *publish.Target) error { return t.Tag(ctx, true) })
+}
+
+// settle comes after the tags, whose round trips give a racing signer the time to show.
+func (r *run) settle(ctx context.Context) error {
+	return store.ForEach(ctx, r.targets(), func(ctx context.Context, _ int, t *publish.Target) error { return t.Settle(ctx) })
 }
 
 func (r *run) eachTarget(ctx context.Context, step string, work func(context.Context, *shipment, *publish.Target) error) error {

@@ -19,7 +19,6 @@ const (
 	// maxRounds bounds the tries at a tag that other signers keep overwriting.
 	maxRounds = 50
 	jitter    = 20 * time.Millisecond
-	quietTime = time.Second
 )
 
 // Upload sends the blobs, which nothing refers to yet.
@@ -87,7 +86,6 @@ func (u *Update) merge(present manifest, added *addition) (next manifest, change
 func (u *Update) writeTag(ctx context.Context, s suffix, added *addition) error {
 	tag := s.of(u.subject.Digest)
 	for round := range maxRounds {
-		began := time.Now()
 		present, err := readTag(ctx, u.to, tag, added.last)
 		if err != nil {
 			return err
@@ -112,38 +110,18 @@ func (u *Update) writeTag(ctx context.Context, s suffix, added *addition) error 
 			return err
 		}
 		added.last = next
-		// A signer that read the tag before our write overwrites it in about the time that we took.
-		if err := pause(ctx, min(time.Since(began), time.Second)+rand.N(1+time.Duration(round)*jitter)); err != nil {
+		if err := pause(ctx, rand.N(1+time.Duration(round)*jitter)); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("other signers keep overwriting the tag %s; run the command again", tag)
 }
 
-// Settle does nothing unless Write has met another signer. Registries cannot compare and swap a
-// tag, so it then watches all the updates' tags, and restores them, until they stay as they are.
-func Settle(ctx context.Context, updates []*Update) error {
-	for range maxRounds {
-		raced := false
-		for _, u := range updates {
-			raced = u.raced.Swap(false) || raced
-		}
-		if !raced {
-			break
-		}
-		if err := pause(ctx, quietTime); err != nil {
-			return err
-		}
-		if err := store.ForEach(ctx, updates, func(ctx context.Context, _ int, u *Update) error { return u.writeTags(ctx) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// referrerBatcher is a store that lists several referrers in one write.
-type referrerBatcher interface {
+// sharedLister is a store that may list referrers under a tag, which all writers share.
+type sharedLister interface {
+	// PutReferrers lists several referrers in one write.
 	PutReferrers(ctx context.Context, subject v1.Hash, descs []v1.Descriptor, manifests [][]byte) error
+	RestoreReferrers(ctx context.Context, subject v1.Hash) (raced bool, err error)
 }
 
 func (u *Update) writeReferrers(ctx context.Context) error {
@@ -165,8 +143,8 @@ func (u *Update) putReferrers(ctx context.Context) error {
 	for _, referrer := range u.referrers {
 		descs, raws = append(descs, referrer.desc), append(raws, referrer.raw)
 	}
-	if batcher, ok := u.to.(referrerBatcher); ok && len(descs) > 0 {
-		return batcher.PutReferrers(ctx, u.subject.Digest, descs, raws)
+	if lister, ok := u.to.(sharedLister); ok && len(descs) > 0 {
+		return lister.PutReferrers(ctx, u.subject.Digest, descs, raws)
 	}
 	for i, desc := range descs {
 		if err := u.to.PutManifest(ctx, desc, raws[i]); err != nil {

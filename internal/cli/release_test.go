@@ -167,6 +167,27 @@ func TestTagRulesHoldAgainstARacingJob(t *testing.T) {
 	}
 }
 
+func TestSignaturesOutlastASlowerSigner(t *testing.T) {
+	r, public := newReleaser(t, "", "app").withKey()
+	// The rival read each list of referrers while it was empty, and its writes land as late as our tag.
+	overwrite := sync.OnceFunc(func() {
+		for tag := range r.registry.Tags("app") {
+			if strings.HasPrefix(tag, "sha256-") && !strings.HasSuffix(tag, ".sig") {
+				r.registry.Put("app:"+tag, testkit.Index())
+			}
+		}
+	})
+	proxy := testkit.NewProxy(t, r.registry.Host)
+	proxy.Inject(func(request testkit.Request) testkit.Fault {
+		if request.Matches("^PUT .*/manifests/edge$") {
+			overwrite()
+		}
+		return testkit.Pass
+	})
+	r.Must("everyarch", "release", "--registry", proxy.Host, "--tag=edge")
+	wantAttested(t, r.registry.Host+"/app:edge", public)
+}
+
 func TestFloatingTagsFollowTheHighestStableVersion(t *testing.T) {
 	r := newReleaser(t, "floating-tags: [latest, major, minor]\n", "app")
 	for _, step := range []struct{ version, floats string }{

@@ -17,7 +17,7 @@ import (
 )
 
 // Target is one image's way into one repository. Decide and Survey only read;
-// Push, Sign and Tag then write, in that order.
+// Push, Sign, Tag and Settle then write, in that order.
 type Target struct {
 	// Repository has no tag or digest.
 	Repository store.Ref
@@ -166,18 +166,27 @@ func (t *Target) Survey(ctx context.Context, graph *store.Graph, signer *sign.Si
 }
 
 // Push stores the image by digest, and mends whatever part of it has been deleted.
+// The signatures' blobs travel meanwhile.
 func (t *Target) Push(ctx context.Context) error {
 	if err := t.create(); err != nil {
 		return err
 	}
-	if err := t.graph.PutBlobs(ctx, t.writer); err != nil {
-		return err
-	}
-	return t.graph.PutManifests(ctx, t.writer)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := t.graph.PutBlobs(ctx, t.writer); err != nil {
+			return err
+		}
+		return t.graph.PutManifests(ctx, t.writer)
+	})
+	group.Go(func() error { return t.signatures.Upload(ctx) })
+	return group.Wait()
 }
 
 // Sign writes the signatures and attestations that Survey found missing.
-func (t *Target) Sign(ctx context.Context) error { return t.signatures.Apply(ctx) }
+func (t *Target) Sign(ctx context.Context) error { return t.signatures.Attach(ctx) }
+
+// Settle restores what a parallel signer has overwritten since Sign.
+func (t *Target) Settle(ctx context.Context) error { return t.signatures.Settle(ctx) }
 
 // Attach stores a build's SBOMs unsigned, for the job that merges and signs.
 func (t *Target) Attach(ctx context.Context, result build.Result) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,9 @@ import (
 	"github.com/everyarch/everyarch/images/signature"
 	"github.com/everyarch/everyarch/images/store"
 )
+
+// maxRacerLag bounds the wait for a signer that has not shown yet.
+const maxRacerLag = 2 * time.Second
 
 // Job says what to sign at one destination.
 type Job struct {
@@ -38,13 +42,15 @@ type Attestation struct {
 	Predicate []byte
 }
 
-// Plan is what a destination still lacks.
+// Plan is what a destination still lacks. Upload, Attach and Settle write it, in that order.
 type Plan struct {
 	signer     *Signer
 	verifier   signature.Verifier
 	ref        store.Ref
 	repository string
 	digests    []*digestPlan
+	// settled is when the writes that raced with Attach should have landed.
+	settled time.Time
 }
 
 type digestPlan struct {
@@ -93,25 +99,41 @@ func (p *Plan) Empty() bool {
 	return !slices.ContainsFunc(p.digests, func(d *digestPlan) bool { return d.needsSigning() || !d.update.Empty() })
 }
 
-// Apply signs and writes what is missing. The subjects must be at the destination.
-func (p *Plan) Apply(ctx context.Context) error {
-	err := p.each(ctx, "signing", func(ctx context.Context, d *digestPlan) error {
+// Upload signs what is missing and sends the blobs, which nothing refers to yet. It does not need the subjects at the destination.
+func (p *Plan) Upload(ctx context.Context) error {
+	return p.each(ctx, "signing", func(ctx context.Context, d *digestPlan) error {
 		if err := p.seal(ctx, d); err != nil {
 			return err
 		}
-		if err := d.update.Upload(ctx); err != nil {
-			return err
-		}
-		return d.update.Write(ctx)
+		return d.update.Upload(ctx)
 	})
-	if err != nil {
-		return err
+}
+
+// Attach writes what Upload has sent, and reads it back. The subjects must be at the destination.
+func (p *Plan) Attach(ctx context.Context) error {
+	began := time.Now()
+	err := p.each(ctx, "signing", func(ctx context.Context, d *digestPlan) error { return d.update.Write(ctx) })
+	// About half of that time lies between reading a tag and writing it, for a racing signer too.
+	p.settled = time.Now().Add(min(time.Since(began)/2, maxRacerLag))
+	if err == nil && slices.ContainsFunc(p.digests, func(d *digestPlan) bool { return d.update.Raced() }) {
+		return p.Settle(ctx)
+	}
+	return err
+}
+
+// Settle restores what a parallel signer has overwritten since Attach. The later it is called, the more it sees and the less it waits.
+func (p *Plan) Settle(ctx context.Context) error {
+	if p.Empty() {
+		return nil
 	}
 	updates := make([]*signature.Update, len(p.digests))
 	for i, d := range p.digests {
 		updates[i] = d.update
 	}
-	return signature.Settle(ctx, updates)
+	if err := signature.Settle(ctx, updates, p.settled); err != nil {
+		return fmt.Errorf("confirming the signatures in %s: %w", p.ref.Repository, err)
+	}
+	return nil
 }
 
 func (p *Plan) each(ctx context.Context, step string, work func(context.Context, *digestPlan) error) error {

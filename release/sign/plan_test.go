@@ -46,6 +46,15 @@ func newSigner() *sign.Signer {
 	return must(sign.WithKey(sign.KeyOptions{Name: "test", PEM: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})}))
 }
 
+func apply(t *testing.T, plan *sign.Plan) error {
+	for _, step := range []func(context.Context) error{plan.Upload, plan.Attach, plan.Settle} {
+		if err := step(t.Context()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // signAt signs the fixture, which is at ref, as a new process would. It copies what from has attached, if from is given.
 func signAt(t *testing.T, signer *sign.Signer, ref string, from store.Reader) error {
 	job := sign.Job{Ref: testkit.Ref(t, ref)}
@@ -59,7 +68,7 @@ func signAt(t *testing.T, signer *sign.Signer, ref string, from store.Reader) er
 	if err != nil {
 		return err
 	}
-	if err := plan.Apply(t.Context()); err != nil {
+	if err := apply(t, plan); err != nil {
 		return err
 	}
 	return job.To.Commit(t.Context())
@@ -154,14 +163,14 @@ func TestParallelSignersLoseNoSignature(t *testing.T) {
 	memory := &store.Memory{}
 	subject := []sign.Subject{{Descriptor: fixture().Root}}
 	tag := "sha256-" + fixture().Root.Digest.Hex + ".sig"
-	testkit.Check(t, must(sign.Prepare(t.Context(), rival, sign.Job{To: memory, Subjects: subject})).Apply(t.Context()))
+	testkit.Check(t, apply(t, must(sign.Prepare(t.Context(), rival, sign.Job{To: memory, Subjects: subject}))))
 	theirs := must(memory.Resolve(t.Context(), tag))
 	racing := &racingStore{Memory: &store.Memory{}}
 	racing.overwrite = sync.OnceFunc(func() {
 		testkit.Check(t, store.Copy(t.Context(), racing.Memory, memory, theirs))
 		testkit.Check(t, racing.Memory.Tag(t.Context(), tag, theirs, must(memory.Manifest(t.Context(), theirs))))
 	})
-	testkit.Check(t, must(sign.Prepare(t.Context(), ours, sign.Job{To: racing, Subjects: subject})).Apply(t.Context()))
+	testkit.Check(t, apply(t, must(sign.Prepare(t.Context(), ours, sign.Job{To: racing, Subjects: subject}))))
 	for _, signer := range []*sign.Signer{rival, ours} {
 		if !must(signature.To(fixture().Root.Digest, racing).FindLegacy(t.Context(), must(signer.Verifier(t.Context())), "")).Found {
 			t.Error("a signature was lost")
