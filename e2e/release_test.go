@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,6 +73,26 @@ func TestMakeReleaseOnACleanClone(t *testing.T) {
 	shell.Must("skopeo", "--insecure-policy", "copy", "--all", "--preserve-digests", "--src-tls-verify=false", "docker://"+host+"/util:v0.1.0", "oci:"+copied)
 	if got := testkit.Find(t, "oci:"+copied).Root.Digest.String(); got != digest {
 		t.Errorf("skopeo copied %s, want %s", got, digest)
+	}
+}
+
+func TestAMergeKeepsBuildKitsAttestations(t *testing.T) {
+	t.Parallel()
+	shell, host := testkit.StartBuildKit(t).Use(signShell(t)), testkit.StartDockerRegistry(t)
+	shell.WriteProject("", "app")
+	shell.Must("everyarch", "keygen")
+	// One job pushes a staging tag, and the other passes on an archive.
+	for arch, output := range map[string]string{"amd64": "type=image,push=true,name=" + host + "/parts:amd64", "arm64": "type=oci,dest=arm64.tar"} {
+		shell.Must("docker-buildx", "build", "--platform=linux/"+arch, "--provenance=mode=min", "--output", output, "--file=Dockerfile", "app")
+	}
+	shell.Must("everyarch", "publish", "oci-archive:arm64.tar", host+"/parts:amd64", "--platform=amd64,arm64", "--to", host+"/staging:v1", "--key=cosign.key")
+	ref := host + "/app:v1"
+	signRunPrinted(shell, shell.Must("everyarch", "publish", host+"/staging:v1", "--to", ref, "--public-key=cosign.pub", "--key=cosign.key"), "cosign verify")
+
+	inspected := shell.Must("docker-buildx", "imagetools", "inspect", ref, "--format={{json .Provenance}}")
+	provenance := testkit.DecodeJSON[map[string]json.RawMessage](t, inspected)
+	for _, name := range []string{"linux/amd64", "linux/arm64"} {
+		testkit.Contains(t, string(provenance[name]), "buildType")
 	}
 }
 

@@ -45,6 +45,32 @@ func TestCosignAcceptsKeylessSignatures(t *testing.T) {
 	}
 }
 
+func TestAKeylessReleaseIsAttestedOnce(t *testing.T) {
+	t.Parallel()
+	services, host := sigstore.Start(t), testkit.StartDockerRegistry(t)
+	shell := signShell(t).With(services.GitHubEnv("public")...)
+	shell.WriteProject("platforms: [amd64, arm64]\n", "app")
+	release := append([]string{"release", "--registry", host, "--tag=v1", "--keyless"}, services.Flags()...)
+	shell.Must("everyarch", append(release, "--dry-run")...)
+	if certificates, entries := services.Counts(); certificates+entries > 0 {
+		t.Errorf("a dry run got %d certificates and logged %d entries", certificates, entries)
+	}
+	for range 2 {
+		signRunPrinted(shell, shell.Must("everyarch", release...), "cosign verify")
+	}
+	// Each of three digests has two signatures and an attestation.
+	if _, entries := services.Counts(); entries != 9 {
+		t.Errorf("two runs logged %d entries", entries)
+	}
+	digests := signDigests(t, host+"/app:v1")
+	for _, cosign := range signCosigns {
+		for i, kind := range []string{"slsaprovenance1", "spdxjson"} {
+			shell.Must(cosign, "verify-attestation", "--type", kind, host+"/app@"+digests[i].Digest.String(),
+				"--trusted-root", services.Root, "--certificate-oidc-issuer", services.URL, "--certificate-identity", sigstore.Identity)
+		}
+	}
+}
+
 func TestKeylessSignaturesOfCosignVerify(t *testing.T) {
 	t.Parallel()
 	services, host := sigstore.Start(t), testkit.StartDockerRegistry(t)
