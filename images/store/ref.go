@@ -32,10 +32,10 @@ type Ref struct {
 	Digest     string
 }
 
-var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+var tagPattern = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // ValidTag reports whether registries accept tag.
-func ValidTag(tag string) bool { return tagPattern.MatchString(tag) }
+func ValidTag(tag string) bool { return len(tag) <= 128 && tagPattern.MatchString(tag) }
 
 // ParseRef reads a reference. It touches neither disk nor network.
 func ParseRef(text string) (Ref, error) {

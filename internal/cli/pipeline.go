@@ -46,8 +46,16 @@ func (a *app) pipeline(ctx context.Context, flags pipelineFlags, destinations []
 	if p.Stores, err = a.stores(); err != nil {
 		return p, err
 	}
-	p.Signer, err = a.signer(ctx, destinations...)
-	return p, err
+	if p.Signer, err = a.signer(ctx, destinations...); err != nil {
+		return p, err
+	}
+	// A dry run may have no secrets, so this only warns. Other signers would leave a trace at their service.
+	if p.DryRun && p.Signer.IsLocal() {
+		if err := p.Signer.Unlock(ctx); err != nil {
+			a.say("warning: a real run would stop: %v", err)
+		}
+	}
+	return p, nil
 }
 
 // configuredPlatforms returns the platforms that the config file gives an image, whatever
@@ -126,5 +134,7 @@ func (a *app) describePublished(p release.Pipeline, outcome release.Outcome) str
 	for i, line := range lines {
 		lines[i] = report.Line(line)
 	}
+	// An image with no tag leaves two blank lines together.
+	lines = slices.CompactFunc(lines, func(a, b string) bool { return a == "" && b == "" })
 	return strings.Join(lines, "\n") + "\n"
 }

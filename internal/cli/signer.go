@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -79,6 +80,9 @@ func (a *app) keySigner(ctx context.Context) (*sign.Signer, error) {
 		return sign.WithKMS(ctx, place, os.Environ())
 	}
 	key, err := readKey(place)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; check the path, or make a key with everyarch keygen", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", a.config.Place(config.Key.Entry), err)
 	}
@@ -103,9 +107,9 @@ func (a *app) keylessSigner(ctx context.Context) (*sign.Signer, error) {
 		return nil, errors.New("--keyless needs the CI job's OIDC token: give the job `permissions: id-token: write` on GitHub Actions, or set SIGSTORE_ID_TOKEN")
 	}
 	// Half a private deployment would send the other half's data to the public services.
-	ownAuthority, ownLog := !isDefault(config.FulcioURL, a.config), !isDefault(config.RekorURL, a.config)
-	if ownAuthority && a.config.Origin(config.RekorURL.Entry) == config.FromDefault || ownLog && a.config.Origin(config.FulcioURL.Entry) == config.FromDefault ||
-		(ownAuthority || ownLog) && config.TrustedRoot.In(a.config) == "" {
+	private := !isDefault(config.FulcioURL, a.config) || !isDefault(config.RekorURL, a.config)
+	bothNamed := a.config.Origin(config.FulcioURL.Entry) != config.FromDefault && a.config.Origin(config.RekorURL.Entry) != config.FromDefault
+	if private && (!bothNamed || config.TrustedRoot.In(a.config) == "") {
 		return nil, errors.New("your own Sigstore services need all of --fulcio-url, --rekor-url and --trusted-root")
 	}
 	var err error

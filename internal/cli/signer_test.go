@@ -37,6 +37,7 @@ func TestKeygenAndPasswords(t *testing.T) {
 		}
 	}
 	refused(publish...)
+	testkit.Contains(t, shell.With("COSIGN_PASSWORD=wrong").Want(0, "everyarch", append(publish, "--dry-run")...).Stderr, "warning", "wrong password")
 	// No file lies beside a variable, so the printed line names one that everyarch has written.
 	_, line, _ := strings.Cut(shell.Must("everyarch", publish...), "cosign verify --key ")
 	shell.Must("everyarch", "verify", registry.Host+"/app:v1", "--public-key", strings.Fields(line)[0])
@@ -56,7 +57,7 @@ func TestSigningUsageErrorsComeBeforeAnyWork(t *testing.T) {
 	}{
 		{nil, nil, 2, "needs --key FILE, --keyless or --no-sign"},
 		{nil, []string{"--key=test.key", "--no-sign"}, 2, "exclude each other"},
-		{nil, []string{"--key=absent.key"}, 2, "absent.key"},
+		{nil, []string{"--key=absent.key"}, 2, "make a key with everyarch keygen"},
 		{nil, []string{"--key=test.pub"}, 2, "it is a public key"},
 		{nil, []string{"--key=env://ABSENT"}, 2, "ABSENT is empty"},
 		{[]string{"EVERYARCH_KEY=-----BEGIN PRIVATE KEY----- " + secret}, nil, 2, "env://VARIABLE"},

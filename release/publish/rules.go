@@ -81,7 +81,7 @@ func (t *Target) decide(ctx context.Context, tag, follows string, image Candidat
 		return t.holdIfLower(ctx, change, "")
 	}
 	if err != nil {
-		return change, fmt.Errorf("checking the tag %s: %w", t.tagged(tag), err)
+		return change, err
 	}
 	change.Action, change.Previous = Move, current.Digest.String()
 	if current.Digest == image.Digest {

@@ -34,6 +34,15 @@ func (s *Signer) WithLog(log *Log) *Signer { return &Signer{name: s.name, method
 // Logs reports whether signatures go to a transparency log.
 func (s *Signer) Logs() bool { return s.log != nil }
 
+// IsLocal reports whether the signer holds its key itself, and so unlocks without asking any service.
+func (s *Signer) IsLocal() bool {
+	if s == nil {
+		return false
+	}
+	_, local := s.method.(*keyFile)
+	return local
+}
+
 // Unlock proves that the signer can sign. A nil Signer does nothing.
 func (s *Signer) Unlock(ctx context.Context) error {
 	if s == nil {
