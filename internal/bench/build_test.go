@@ -20,6 +20,7 @@ func BenchmarkBuild(b *testing.B) {
 		l.besideBuildx(dockerBuild{"context", architectures, "/app", func(arch string) []byte { return program(arch, "", 12*megabyte) }})
 	})
 	scenario(b, "500MB-context", func(l *lab) {
+		l.once = true
 		l.dockerfile(l.small(), "COPY . /data\n")
 		data := func(files int) dockerBuild {
 			last := files - 1

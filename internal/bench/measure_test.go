@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"net/http"
 	"os"
 	"path"
 	"slices"
@@ -76,7 +77,7 @@ func (l *lab) count(c *contender) {
 	c.downloads = map[string]int{}
 	for _, request := range l.time(c, "time", "-f", "%M", "-o", l.path("memory")) {
 		c.requests++
-		if digest := path.Base(request.URI); request.Method == "GET" && l.layers[digest] {
+		if digest := path.Base(request.URI); request.Method == http.MethodGet && l.layers[digest] {
 			c.downloads[digest]++
 		}
 	}

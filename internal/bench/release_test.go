@@ -33,7 +33,10 @@ func BenchmarkRelease(b *testing.B) {
 		l.far = true
 		l.release("crane").besideKo()
 	})
-	scenario(b, "five-programs", func(l *lab) { l.release("crane", "two", "three", "four", "five").besideKo() })
+	scenario(b, "five-programs", func(l *lab) {
+		l.once = true
+		l.release("crane", "two", "three", "four", "five").besideKo()
+	})
 	scenario(b, "from-nothing", func(l *lab) {
 		l.once = true
 		r := l.release("crane")

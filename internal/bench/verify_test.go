@@ -71,8 +71,13 @@ func (l *lab) verify(in input, overValidate, overExports, warmOverExports float6
 	cold, warm := l.coldAndWarm("everyarch verify --format json "+in.ref, l.passes(len(in.children)))
 	cold.limits.memoryMiB = 256
 	validate, exports, floor := l.validate(in), l.exports(in), l.floor(in)
-	l.race(cold, warm, validate, exports, floor)
-	l.compare(cold, validate, overValidate)
+	if l.far {
+		// crane validate sends one request at a time, so from afar the exports are the peer to beat.
+		l.race(cold, warm, exports, floor)
+	} else {
+		l.race(cold, warm, validate, exports, floor)
+		l.compare(cold, validate, overValidate)
+	}
 	l.compare(cold, exports, overExports)
 	l.compare(cold, floor, noTarget)
 	l.compare(warm, exports, warmOverExports)
