@@ -164,16 +164,25 @@ func TestFollowsACopiedProgram(t *testing.T) {
 		"sh, -c, 'cp /src/plain /out/run && chmod +x /out/run'": nil,
 		"sh, -ec, 'cd /src; T=/out; cp amd $T/run'":             {"4 error wrong-arch /in/run"},
 		"cp, /src/gone, /out/run":                               {"4 note not-followed /in/run", "5 error not-found /src/gone"},
+		"sh, -c, 'cp /src/a?[!x] /out/run'":                     {"4 error wrong-arch /in/run"},
+		"sh, -c, 'cd /src && cp /s*/go* /out/run'":              nil,
+		"sh, -c, 'cp /src/none* /out'":                          {"4 note not-followed /in/run"},
+		"cp, /src/*, /out":                                      {"4 note not-followed /in/run", "5 error not-found /src/*"},
 		"cp, -r, /src/., /out":                                  {"4 note not-followed /in/run"},
 	} {
 		w.expect(pod("image: R/app:1, command: [/in/run], volumeMounts: [{name: v, mountPath: /in}]",
 			"initContainers: [{name: i, image: R/util:1, command: ["+command+"], volumeMounts: [{name: v, mountPath: /out}]}]"), want...)
 	}
+	w.expect(pod("image: R/app:1, command: [/in/run], volumeMounts: &v [{name: v, mountPath: /in}]", "initContainers:",
+		"- {name: i, image: R/util:1, command: [cp, /src/plain, /in/run], volumeMounts: *v}",
+		"- {name: j, image: R/util:1, command: [chmod, +x, /in/run], volumeMounts: *v}"))
 	w.Put("bundle:1", testkit.Image{Platform: platform.Linux("amd64"), Config: v1.Config{Labels: map[string]string{olm.BundleLabel: "registry+v1"}}}.Bare())
 	for source, want := range map[string][]string{"good": nil, "amd": {"4 error wrong-arch /util/cpb"}} {
 		w.expect(pod("image: R/bundle:1, command: [/util/cpb], volumeMounts: [{name: v, mountPath: /util}]",
 			"initContainers: [{name: i, image: R/util:1, command: [cp, /src/"+source+", /util/cpb], volumeMounts: [{name: v, mountPath: /util}]}]"), want...)
 	}
+	w.expect(pod("image: R/app:1, command: [/in/amd], volumeMounts: [{name: v, mountPath: /in}]",
+		"initContainers: [{name: i, image: R/util:1, command: [sh, -c, 'cp /src/* /out'], volumeMounts: [{name: v, mountPath: /out}]}]"), "4 error wrong-arch /in/amd")
 	w.expect(pod("image: R/app:1, command: [/in/amd], volumeMounts: [{name: v, mountPath: /in, subPath: src}]",
 		"initContainers: [{name: i, image: R/util:1, command: [cp, -r, /src, /out], volumeMounts: [{name: v, mountPath: /out}]}]"), "4 error wrong-arch /in/amd")
 }
@@ -192,6 +201,14 @@ func TestRequiredPlatforms(t *testing.T) {
 	w.expect(pod("image: R/amd:1"))
 	w.expect(pod("image: R/amd:1", "tolerations: [{operator: Exists}]"), "4 error platform-missing")
 	w.expect(pod("image: R/amd:1", "nodeSelector: {pool: later}"), "4 error platform-missing", "5 warning unschedulable")
+
+	nodes, _ = w.scan(`[{kind: Node, metadata: {name: a, labels: {kubernetes.io/arch: amd64}}}, {kind: Node, metadata: {labels: {kubernetes.io/arch: arm64}}}]`)
+	w.Cluster.Machines, err = manifest.Machines(nodes)
+	testkit.Check(t, err)
+	bound := pod("image: R/amd:1", "nodeName: a")
+	w.expect(bound)
+	w.expect(bound + "metadata: {ownerReferences: [{kind: Node}]}\nstatus: {phase: Running}")
+	w.expect(bound+"metadata: {ownerReferences: [{kind: ReplicaSet}]}", "4 error platform-missing")
 
 	nodes, _ = w.scan(`{kind: Node, metadata: {labels: {kubernetes.io/arch: amd64, node.openshift.io/os_id: rhcos}}}`)
 	w.Cluster.Machines, err = manifest.Machines(nodes)

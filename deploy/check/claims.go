@@ -16,7 +16,8 @@ func (r *run) falseClaims() (findings []finding.Finding) {
 	for _, s := range r.subjects {
 		for _, u := range s.uses {
 			for _, claim := range r.claims[u.Object] {
-				if u.Role != manifest.Runs || !slices.Contains(u.platforms, claim.Platform) || !r.lacks(s, claim) || slices.Contains(lacking[claim], s.reference) {
+				needed := u.Role == manifest.Runs && slices.Contains(u.platforms, claim.Platform)
+				if !needed || !r.lacks(s, claim) || slices.Contains(lacking[claim], s.reference) {
 					continue
 				}
 				if lacking[claim] == nil {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,7 +73,8 @@ func processOf(c *manifest.Container, config v1.Config) program.Process {
 }
 
 // refusedUser follows the kubelet's check of runAsNonRoot, which does not look names up.
-func refusedUser(c *manifest.Container, imageUser string) (f finding.Finding, found bool) {
+func refusedUser(u *use, imageUser string) (f finding.Finding, found bool) {
+	c := u.Container
 	user, _, _ := strings.Cut(imageUser, ":")
 	uid, err := strconv.ParseInt(user, 10, 64)
 	var reason string
@@ -88,9 +90,13 @@ func refusedUser(c *manifest.Container, imageUser string) (f finding.Finding, fo
 	default:
 		return f, false
 	}
-	return finding.Finding{
+	f = finding.Finding{
 		Severity: finding.Error, Rule: finding.RunAsNonRoot, Source: new(c.Node.Get("image").Source()),
 		Message: fmt.Sprintf("%s has runAsNonRoot, and %s", nameOf(c), reason),
 		Hint:    "set runAsUser to a number other than 0, or give the image a numeric USER",
-	}, true
+	}
+	if c.User == "" && slices.ContainsFunc(u.cluster.Machines, manifest.Machine.AssignsUsers) {
+		f.Severity, f.Message = finding.Warning, f.Message+" (OpenShift assigns a user, unless the Pod may run as any)"
+	}
+	return f, true
 }

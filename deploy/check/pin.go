@@ -50,8 +50,10 @@ func (s *subject) pin(editor *manifest.Editor, places []manifest.Image) (why str
 	switch {
 	case ref.Digest != "" && (row.Digest == ref.Digest || row.Digest == ""):
 		return ""
+	case row.Skipped != "":
+		return "it was skipped, since " + row.Skipped
 	case row.Digest == "":
-		return cmp.Or(row.Skipped, "it could not be checked")
+		return "it could not be checked"
 	case s.excused:
 		return "it may never run, but would fail"
 	}

@@ -85,7 +85,8 @@ func (p *puller) read(ctx context.Context, reference, label, fallback string) (o
 	if err != nil {
 		return nil, err
 	}
-	if entries = slices.DeleteFunc(entries, index.Entry.Attestation); len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, index.Entry.Attestation)
+	if len(entries) == 0 {
 		return nil, errors.New(reference + " lists no image")
 	}
 	// Every platform has the same files. A required one is read anyway.
@@ -115,7 +116,8 @@ func readTree(ctx context.Context, fs *rootfs.FS, root string) (olm.Tree, error)
 	var walk func(dir string, node *rootfs.Node)
 	walk = func(dir string, node *rootfs.Node) {
 		for name, child := range node.Children() {
-			if name = path.Join(dir, name); child.Kind == layer.Dir {
+			name = path.Join(dir, name)
+			if child.Kind == layer.Dir {
 				walk(name, child)
 			} else if file, err := fs.Stat(path.Join(root, name)); err == nil && file.Kind == layer.File {
 				files[name] = file

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -31,13 +30,14 @@ func (r *run) starts(ctx context.Context, s *subject, target verify.Target) (_ [
 		return r.startsOn(ctx, s, target)
 	}
 	// Every node pulls the one manifest of a bundle, and may run a program that was copied in.
-	for _, target.Platform = range s.platforms() {
+	for _, p := range s.platforms() {
+		target.Platform = p
 		_, more, err := r.startsOn(ctx, s, target)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, f := range more {
-			f.Platform = target.Platform
+			f.Platform = p
 			findings = append(findings, f)
 		}
 	}
@@ -55,17 +55,15 @@ func (r *run) startsOn(ctx context.Context, s *subject, target verify.Target) ([
 	var refused []finding.Finding
 	seen := map[string]bool{}
 	isNew := func(key string) bool {
-		defer func() { seen[key] = true }()
-		return !seen[key]
+		was := seen[key]
+		seen[key] = true
+		return !was
 	}
 	for _, u := range s.uses {
 		switch c := u.Container; {
 		case !u.runsOn(target.Platform):
 		case c != nil:
-			if f, found := refusedUser(c, j.config.User); found && isNew(f.Message) {
-				if c.User == "" && slices.ContainsFunc(u.cluster.Machines, manifest.Machine.AssignsUsers) {
-					f.Severity, f.Message = finding.Warning, f.Message+" (OpenShift assigns a user, unless the Pod may run as any)"
-				}
+			if f, found := refusedUser(u, j.config.User); found && isNew(f.Message) {
 				refused = append(refused, f)
 			}
 			if isNew(fingerprint(c)) {
@@ -122,7 +120,9 @@ func (j *judge) own(ctx context.Context, u *use) {
 	process := program.FromConfig(j.config)
 	process.OpenEnv = true
 	if len(process.Args) == 0 && !isData(j.config) {
-		j.add(u.Source, finding.Finding{Severity: finding.Note, Rule: finding.NoCommand, Message: "the image has no ENTRYPOINT or CMD, so there is no start to follow"})
+		j.add(u.Source, finding.Finding{
+			Severity: finding.Note, Rule: finding.NoCommand, Message: "the image has no ENTRYPOINT or CMD, so there is no start to follow",
+		})
 	}
 	j.add(u.Source, j.check(ctx, process)...)
 }

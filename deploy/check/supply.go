@@ -45,19 +45,32 @@ func mountAt(c *manifest.Container, name string) (mount manifest.Mount, inVolume
 
 func sharesVolume(a, b *manifest.Container) bool {
 	return slices.ContainsFunc(a.Mounts, func(ours manifest.Mount) bool {
-		return ours.Volume != "" && !strings.HasPrefix(ours.Path, "/var/run/secrets/") &&
-			slices.ContainsFunc(b.Mounts, func(theirs manifest.Mount) bool { return theirs.Volume == ours.Volume })
+		return ours.Volume != "" && !strings.HasPrefix(ours.Path, "/var/run/secrets/") && mounts(b, ours.Volume)
 	})
+}
+
+func mounts(c *manifest.Container, volume string) bool {
+	return slices.ContainsFunc(c.Mounts, func(mount manifest.Mount) bool { return mount.Volume == volume })
 }
 
 // supply puts what earlier init containers copy into the mounts of a container's process.
 func (j *judge) supply(ctx context.Context, c *manifest.Container, process *program.Process) supplies {
 	supplied := supplies{}
 	for _, init := range earlierInits(c) {
-		if !sharesVolume(init, c) || j.skipping(init.Image) != "" {
+		if !sharesVolume(init, c) {
 			continue
 		}
-		for name, node := range j.copiedBy(ctx, init) {
+		copied := j.copiedBy(ctx, init)
+		for i, mount := range c.Mounts {
+			switch {
+			case !mounts(init, mount.Volume):
+			case copied.rewrites:
+				clear(process.Mounts[i].Files)
+			case copied.setsModes:
+				makeExecutable(process.Mounts[i].Files)
+			}
+		}
+		for name, node := range copied.files {
 			from, inVolume, _ := mountAt(init, name)
 			for i, mount := range c.Mounts {
 				rest, visible := below(path.Join("/", mount.SubPath), inVolume)
@@ -74,21 +87,25 @@ func (j *judge) supply(ctx context.Context, c *manifest.Container, process *prog
 	return supplied
 }
 
-// copiedBy returns nothing for an image that cannot be read: its own row of the report says why.
-func (j *judge) copiedBy(ctx context.Context, init *manifest.Container) map[string]*rootfs.Node {
+// copiedBy finds no copy in an image that cannot be read: its own row of the report says why.
+func (j *judge) copiedBy(ctx context.Context, init *manifest.Container) *copies {
+	unknown := &copies{setsModes: true}
+	if j.skipping(init.Image) != "" {
+		return unknown
+	}
 	image, err := j.find(ctx, init.Image)
 	if err != nil {
-		return nil
+		return unknown
 	}
 	child, err := index.Select(ctx, image, j.target.Platform)
 	if err != nil {
-		return nil
+		return unknown
 	}
 	fs, err := rootfs.Load(ctx, j.Indexer, image.Store, child)
 	if err != nil {
-		return nil
+		return unknown
 	}
-	return copiesOf(init, processOf(init, child.Config.Config), fs).files
+	return copiesOf(init, processOf(init, child.Config.Config), fs)
 }
 
 // explain says where a file at fault came from.

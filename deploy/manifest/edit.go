@@ -107,7 +107,8 @@ func (e *Editor) Result(file *File) (content []byte, changed bool, err error) {
 		text, done = append(append(text, file.text[done:s.start]...), s.text...), s.end
 	}
 	text = append(text, file.text[done:]...)
-	if changed = !bytes.Equal(text, file.text); changed {
+	changed = !bytes.Equal(text, file.text)
+	if changed {
 		if _, err := Parse(file.Name, text); err != nil {
 			return nil, false, fmt.Errorf("the file's layout does not allow the change; make it by hand: %w", err)
 		}

@@ -108,13 +108,15 @@ func (i *Ignored) Add(dir string, content []byte) error {
 	var patterns []string
 	for line := range strings.Lines(string(content)) {
 		pattern, negated := strings.CutPrefix(strings.TrimSpace(line), "!")
-		if pattern = strings.TrimSuffix(pattern, "/"); pattern == "" || pattern[0] == '#' {
+		pattern = strings.TrimSuffix(pattern, "/")
+		if pattern == "" || pattern[0] == '#' {
 			continue
 		}
 		if !strings.Contains(pattern, "/") {
 			pattern = "**/" + pattern
 		}
-		if pattern = path.Join(dir, pattern); negated {
+		pattern = path.Join(dir, pattern)
+		if negated {
 			pattern = "!" + pattern
 		}
 		patterns = append(patterns, pattern)

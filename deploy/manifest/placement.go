@@ -72,13 +72,21 @@ func PlacementOf(owner string, spec *Node) *Placement {
 	return p
 }
 
-// placementOfPod adds tolerations, unless the Pod has its node already.
+// placementOfPod adds tolerations, unless the manifest gives the Pod its node.
 func placementOfPod(owner string, object, spec *Node) *Placement {
 	p := cmp.Or(PlacementOf(owner, spec), &Placement{Owner: owner, Source: object.Source()})
-	if spec.Text("nodeName") == "" {
+	if spec.Text("nodeName") == "" || wasScheduled(object) {
+		p.required = slices.DeleteFunc(p.required, func(r requirement) bool { return r.key == nameField })
 		p.tolerations = append([]*Node{}, spec.Items("tolerations")...)
 	}
 	return p
+}
+
+// wasScheduled reports whether the object is a cluster's Pod, whose successor may get another node. A static Pod's cannot.
+func wasScheduled(object *Node) bool {
+	owners := object.Items("metadata", "ownerReferences")
+	isStatic := slices.ContainsFunc(owners, func(owner *Node) bool { return owner.Text("kind") == "Node" })
+	return object.Get("spec", "nodeName") != nil && (len(owners) > 0 || len(object.Pairs("status")) > 0) && !isStatic
 }
 
 // OnLinux returns the placement of a Pod that asks for Linux alone.
@@ -125,14 +133,21 @@ func (p *Placement) allows(m Machine) bool {
 	}
 	// The scheduler takes an empty term to match nothing.
 	meetsTerm := func(term []requirement) bool { return len(term) > 0 && meetsAll(term) }
-	return p == nil || meetsAll(p.required) && (len(p.terms) == 0 || slices.ContainsFunc(p.terms, meetsTerm)) &&
-		(p.tolerations == nil || !slices.ContainsFunc(m.taints, p.isKeptOutBy))
+	if p == nil {
+		return true
+	}
+	hasAffinity := len(p.terms) == 0 || slices.ContainsFunc(p.terms, meetsTerm)
+	keptOut := p.tolerations != nil && slices.ContainsFunc(m.taints, p.isKeptOutBy)
+	return meetsAll(p.required) && hasAffinity && !keptOut
 }
 
 // isKeptOutBy passes over the taints that Kubernetes sets for a while, as on a cordoned node.
 func (p *Placement) isKeptOutBy(taint *Node) bool {
 	key, effect := taint.Text("key"), taint.Text("effect")
-	return effect != "PreferNoSchedule" && !strings.HasPrefix(key, "node.kubernetes.io/") && !slices.ContainsFunc(p.tolerations, func(t *Node) bool {
+	if effect == "PreferNoSchedule" || strings.HasPrefix(key, "node.kubernetes.io/") {
+		return false
+	}
+	return !slices.ContainsFunc(p.tolerations, func(t *Node) bool {
 		return cmp.Or(t.Text("key"), key) == key && cmp.Or(t.Text("effect"), effect) == effect &&
 			(t.Text("operator") == "Exists" || t.Text("value") == taint.Text("value"))
 	})

@@ -72,8 +72,8 @@ func skipProperties(text []byte, at int) int {
 
 // closingBracket returns the end of a flow collection whose last entry ends at the offset.
 func closingBracket(text []byte, at int) int {
-	at = min(at, len(text))
-	if at = skipFiller(text, at); at < len(text) && text[at] == ',' {
+	at = skipFiller(text, min(at, len(text)))
+	if at < len(text) && text[at] == ',' {
 		at = skipFiller(text, at+1)
 	}
 	return min(at+1, len(text))

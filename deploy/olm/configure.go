@@ -48,7 +48,11 @@ func Configure(files []*manifest.File, settings Settings) (*manifest.Editor, err
 		return nil, installs[1].operator.Node.Errorf("a second catalog-operator; configure one copy of OLM at a time")
 	}
 	c := configurer{Editor: &manifest.Editor{}, Install: installs[0], objects: inventory.Objects, added: map[*manifest.Container][]*manifest.Node{}}
-	err = errors.Join(c.setImage(manifest.OLMUtil, settings.UtilImage), c.setImage(manifest.OLMOpm, settings.OpmImage), c.moveCatalogs(settings.CatalogNamespace))
+	err = errors.Join(
+		c.setImage(manifest.OLMUtil, settings.UtilImage),
+		c.setImage(manifest.OLMOpm, settings.OpmImage),
+		c.moveCatalogs(settings.CatalogNamespace),
+	)
 	for container, flags := range c.added {
 		// New flags go where the others are.
 		list := "args"

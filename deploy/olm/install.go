@@ -156,8 +156,13 @@ func unknownVersion(image manifest.Image) finding.Finding {
 
 // Advice returns how to replace one of OLM's helper images, or nothing for any other image.
 func Advice(image manifest.Image) string {
-	flag, isHelper := map[manifest.Role]string{manifest.OLMUtil: "--util-image", manifest.OLMOpm: "--opm-image"}[image.Role]
-	if !isHelper {
+	var flag string
+	switch image.Role {
+	case manifest.OLMUtil:
+		flag = "--util-image"
+	case manifest.OLMOpm:
+		flag = "--opm-image"
+	default:
 		return ""
 	}
 	origin := "catalog-operator's " + image.Name + " names this image"

@@ -129,7 +129,8 @@ func writeRelated(csv *manifest.Node, wanted []related) *manifest.Editor {
 				if placed[i] || settled[position] || !same(r, entry) {
 					continue
 				}
-				if placed[i], settled[position] = true, true; !r.is(entry) {
+				placed[i], settled[position] = true, true
+				if !r.is(entry) {
 					editor.Replace(list, position, r.entry())
 					editor.Describe(entry.Source(), "%q (%s) is now %q (%s)", entry.Text("name"), entry.Text("image"), r.name, r.image)
 				}

@@ -48,13 +48,9 @@ func newListCommand(a *app) *cobra.Command {
 			return err
 		}
 		for _, subscription := range survey.Subscriptions {
-			a.say("note: the images of %s are in a catalog; `everyarch verify -f` follows it", manifest.Title(subscription.Object))
+			a.say("note: the images of %s are in a catalog; `everyarch verify -f` follows it", subscription)
 		}
-		for _, f := range survey.Findings {
-			if f.Rule == finding.NotChecked {
-				a.say("warning: %s:%d: %s; %s", f.Source.File, f.Source.Line, f.Message, f.Hint)
-			}
-		}
+		a.sayUnchecked(survey)
 		if len(survey.Images) == 0 && !flags.allowEmpty {
 			return errNoImages
 		}

@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/everyarch/everyarch/deploy/manifest"
 	"github.com/everyarch/everyarch/deploy/olm"
+	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/internal/atomicfile"
 )
 
@@ -34,16 +37,21 @@ func (m *manifestFlags) addWrite(cmd *cobra.Command) {
 
 // loadManifests also takes the arguments as paths, so that -f *.yaml works.
 func (a *app) loadManifests(m *manifestFlags, args []string) ([]*manifest.File, error) {
-	if len(m.paths) == 0 {
+	paths := slices.Concat(m.paths, args)
+	if len(paths) == 0 {
 		return nil, errors.New("name the manifests with -f PATH, or -f - for standard input")
 	}
-	paths := append(m.paths, args...)
 	for _, path := range paths {
-		if info, err := os.Stat(path); m.write && (path == manifest.Stdin || err == nil && !info.IsDir() && !info.Mode().IsRegular()) {
+		if m.write && isStream(path) {
 			return nil, errors.New("-w rewrites files, and cannot rewrite standard input or a pipe; leave it out to print the result")
 		}
 	}
 	return manifest.Load(paths, a.stdin)
+}
+
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == manifest.Stdin || err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }
 
 var errNoImages = errors.New("the manifests name no image, as happens when the command that made them failed; if that is right, pass --allow-empty")
@@ -58,9 +66,19 @@ func (a *app) survey(m *manifestFlags, args []string, versions olm.Versions) ([]
 	}
 	survey, err := olm.Scan(files, versions)
 	if err == nil && len(survey.Images) == 0 && len(survey.Subscriptions) == 0 && !m.allowEmpty {
+		a.sayUnchecked(survey)
 		err = errNoImages
 	}
 	return files, survey, err
+}
+
+// sayUnchecked names the images that the manifests leave open, where there is no report to hold them.
+func (a *app) sayUnchecked(survey *olm.Survey) {
+	for _, f := range survey.Findings {
+		if f.Rule == finding.NotChecked {
+			a.say("warning: %s:%d: %s; %s", f.Source.File, f.Source.Line, f.Message, f.Hint)
+		}
+	}
 }
 
 // editOutcome is the JSON form of a command that edits. It holds no content, which may have Secrets.
@@ -72,6 +90,7 @@ type editOutcome struct {
 // finishEdit prints the edited files, or rewrites those that changed. It writes none unless all could be edited.
 func (a *app) finishEdit(m *manifestFlags, files []*manifest.File, editor *manifest.Editor) error {
 	outcome := editOutcome{append([]manifest.Change{}, editor.Changes...), []string{}}
+	slices.SortStableFunc(outcome.Changes, func(a, b manifest.Change) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	contents, changed := make([][]byte, len(files)), make([]bool, len(files))
 	for i, file := range files {
 		var err error

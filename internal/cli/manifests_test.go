@@ -18,7 +18,10 @@ import (
 // olmStandIn has programs by name, and a /bin/cp that leads to a busybox. The foreign one is for amd64 everywhere.
 func olmStandIn(foreign bool, programs ...string) store.Image {
 	return testkit.Index(testkit.Each(func(arch string) testkit.Image {
-		image, busybox := testkit.Healthy(arch), map[bool]string{true: "amd64", false: arch}[foreign]
+		image, busybox := testkit.Healthy(arch), arch
+		if foreign {
+			busybox = "amd64"
+		}
 		own := testkit.Layer{testkit.Symlink("/bin/cp", "/busybox/cp")}
 		for _, name := range programs {
 			own = append(own, testkit.File("/bin/"+name, testkit.Static(arch)))

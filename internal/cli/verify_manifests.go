@@ -51,7 +51,9 @@ func (a *app) verifyManifests(ctx context.Context, cmd *cobra.Command, flags *ma
 	if len(survey.Images) == 0 && !flags.allowEmpty {
 		// There are only Subscriptions, with no catalog to follow them into.
 		for _, subscription := range survey.Subscriptions {
-			report.Images = append(report.Images, finding.Image{Ref: manifest.Title(subscription.Object), Error: "its CatalogSource is not in the input, which names no image"})
+			report.Images = append(report.Images, finding.Image{
+				Ref: subscription.String(), Error: "its CatalogSource is not in the input, which names no image",
+			})
 		}
 	}
 	return report, nil
