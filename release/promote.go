@@ -13,8 +13,10 @@ import (
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/index"
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/images/signature"
 	"github.com/everyarch/everyarch/images/store"
 	"github.com/everyarch/everyarch/images/verify"
+	"github.com/everyarch/everyarch/release/attest"
 	"github.com/everyarch/everyarch/release/publish"
 )
 
@@ -28,6 +30,8 @@ type Promotion struct {
 	// signatures are asked of the sources. Where it has no platforms, a merge needs Whole's or the default ones.
 	Verifier *verify.Verifier
 	Policy   verify.Policy
+	// Development is this user's development key, or nil. What it has attested was built here, and awaits a real signer.
+	Development signature.Verifier
 }
 
 // Publish copies an image with all that is attached to it, or merges several into one index.
@@ -50,7 +54,7 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 	}
 	s := &shipment{}
 	if len(sources) == 1 {
-		err = r.adopt(ctx, s, sources[0], promotion.Policy.Signatures != nil)
+		err = r.adopt(ctx, s, sources[0], promotion)
 	} else {
 		err = r.merge(ctx, s, promotion.To[0].String(), sources)
 	}
@@ -84,15 +88,14 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 	return err
 }
 
-// adopt takes one image as it is. The first to sign what `everyarch build` left attests
+// adopt takes one image as it is. The first to sign what everyarch has built attests
 // it too; a later promoter did not build it, and says nothing about how it was.
-func (r *run) adopt(ctx context.Context, s *shipment, image store.Image, signedBefore bool) error {
+func (r *run) adopt(ctx context.Context, s *shipment, image store.Image, promotion Promotion) error {
 	s.Image, s.origins = image, func(v1.Hash) store.Reader { return image.Store }
-	if signedBefore || r.Signer == nil || r.Attest == nil || r.DryRun {
+	if r.Signer == nil || r.Attest == nil || r.DryRun {
 		return nil
 	}
-	attached, err := image.Store.Referrers(ctx, image.Root.Digest)
-	if err != nil || len(attached) > 0 {
+	if first, err := promotion.isFirstToSign(ctx, image); !first {
 		return err
 	}
 	result, err := build.ReadResult(ctx, image)
@@ -102,6 +105,20 @@ func (r *run) adopt(ctx context.Context, s *shipment, image store.Image, signedB
 		return err
 	}
 	return nil
+}
+
+func (p Promotion) isFirstToSign(ctx context.Context, image store.Image) (bool, error) {
+	if p.Development != nil && p.From[0].Kind != store.Registry {
+		search, err := signature.To(image.Root.Digest, image.Store).FindBundle(ctx, p.Development, attest.ProvenanceType)
+		if search.Found || err != nil {
+			return search.Found, err
+		}
+	}
+	if p.Policy.Signatures != nil {
+		return false, nil
+	}
+	attached, err := image.Store.Referrers(ctx, image.Root.Digest)
+	return err == nil && len(attached) == 0, err
 }
 
 func (r *run) merge(ctx context.Context, s *shipment, name string, parts []store.Image) error {

@@ -152,8 +152,8 @@ func (r *run) sign(ctx context.Context) error {
 		name = "attach"
 	}
 	return r.eachTarget(ctx, name, func(ctx context.Context, s *shipment, t *publish.Target) error {
-		// What may be merged later takes its SBOMs along, for that job to sign.
-		if s.origins == nil && r.Attest != nil && (r.Signer == nil || s.candidate.IsPart()) {
+		// What may be merged or signed later takes its SBOMs along, for that job to sign.
+		if s.origins == nil && r.Attest != nil && (r.Signer.IsStandIn() || s.candidate.IsPart()) {
 			if err := t.Attach(ctx, s.Result); err != nil {
 				return err
 			}

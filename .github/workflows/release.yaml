@@ -117,9 +117,7 @@ jobs:
           COSIGN_PRIVATE_KEY: ${{ secrets.COSIGN_PRIVATE_KEY }}
           COSIGN_PASSWORD: ${{ secrets.COSIGN_PASSWORD }}
         run: |
-          key=$RUNNER_TEMP/cosign.key
-          trap 'rm -f "$key"' EXIT
-          (umask 077 && printenv COSIGN_PRIVATE_KEY >"$key")
+          key=env://COSIGN_PRIVATE_KEY
           # Artifacts lose their modes.
           chmod +x dist/everyarch/everyarch
           for image in util opm everyarch; do

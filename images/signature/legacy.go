@@ -124,12 +124,6 @@ func parseLegacy(annotations map[string]string, content []byte) (signed, error) 
 	}}, nil
 }
 
-// HasLegacy reports whether the digest has a legacy signature, by anybody.
-func (a *Attached) HasLegacy(ctx context.Context) (bool, error) {
-	list, err := a.tagged(ctx, signatures)
-	return len(list.layers) > 0, err
-}
-
 // FindLegacy looks for a legacy signature of the digest. It must name the repository, unless that is empty.
 func (a *Attached) FindLegacy(ctx context.Context, verifier Verifier, repository string) (search Search, err error) {
 	list, err := a.tagged(ctx, signatures)

@@ -32,7 +32,7 @@ func (f *pipelineFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.drop, "drop-platforms", nil, "let a tag lose these `PLATFORMS`")
 }
 
-func (a *app) pipeline(ctx context.Context, flags pipelineFlags, destinations []store.Ref) (p release.Pipeline, err error) {
+func (a *app) pipeline(ctx context.Context, flags pipelineFlags, destinations []store.Ref, mayStandIn bool) (p release.Pipeline, err error) {
 	p = release.Pipeline{
 		Judgement: a.judgement(), DryRun: flags.dryRun, Progress: a.progress(),
 		Rules: publish.Rules{Overwrite: flags.overwrite, Floating: config.FloatingTags.In(a.config)},
@@ -46,7 +46,7 @@ func (a *app) pipeline(ctx context.Context, flags pipelineFlags, destinations []
 	if p.Stores, err = a.stores(); err != nil {
 		return p, err
 	}
-	if p.Signer, err = a.signer(ctx, destinations...); err != nil {
+	if p.Signer, err = a.signer(ctx, destinations, mayStandIn); err != nil {
 		return p, err
 	}
 	// A dry run may have no secrets, so this only warns. Other signers would leave a trace at their service.

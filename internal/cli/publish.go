@@ -39,7 +39,7 @@ func (a *app) publish(ctx context.Context, from, to []string, flags pipelineFlag
 	if len(from) == 0 || len(to) == 0 {
 		return errors.New("give a source and a destination, as in: everyarch publish oci:dist/images:app --to ghcr.io/acme/app:v1.2.3")
 	}
-	promotion := release.Promotion{Whole: a.configuredPlatforms, Verifier: a.verifier(), Policy: a.policy()}
+	promotion := release.Promotion{Whole: a.configuredPlatforms, Verifier: a.verifier(), Policy: a.policy(), Development: developmentVerifier(ctx)}
 	if promotion.From, err = parseRefs(from); err != nil {
 		return err
 	}
@@ -53,7 +53,8 @@ func (a *app) publish(ctx context.Context, from, to []string, flags pipelineFlag
 	if promotion.Policy.Signatures, err = a.signatureCheck(); err != nil {
 		return fmt.Errorf("checking signatures: %w", err)
 	}
-	pipeline, err := a.pipeline(ctx, flags, promotion.To)
+	// A copy must not gain the development key's signatures, which would travel on with it.
+	pipeline, err := a.pipeline(ctx, flags, promotion.To, false)
 	if err != nil {
 		return err
 	}

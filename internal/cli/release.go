@@ -71,7 +71,7 @@ func (a *app) release(ctx context.Context, args []string, flags pipelineFlags) e
 			a.say("warning: %s has no effect without a registry, since each image is tagged with its name", a.config.Place(config.Tags.Entry))
 		}
 	}
-	pipeline, err := a.pipeline(ctx, flags, destinations)
+	pipeline, err := a.pipeline(ctx, flags, destinations, true)
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/everyarch/everyarch/images/signature"
 	"github.com/everyarch/everyarch/images/store"
 	"github.com/everyarch/everyarch/internal/config"
 	"github.com/everyarch/everyarch/release/attest"
 	"github.com/everyarch/everyarch/release/sign"
 )
+
+const developmentKeyFile = "development.key"
 
 // signSettings say who signs, and where that is recorded.
 var signSettings = []*config.Entry{
@@ -26,7 +29,8 @@ var signSettings = []*config.Entry{
 
 // signer returns the signer for the destinations, or nil where nothing is to be signed. Call it
 // before any work: it finds usage errors, asks for a password, and starts what can overlap a build.
-func (a *app) signer(ctx context.Context, destinations ...store.Ref) (*sign.Signer, error) {
+// Where no setting chooses one, files get the development key if mayStandIn, and else no signature.
+func (a *app) signer(ctx context.Context, destinations []store.Ref, mayStandIn bool) (*sign.Signer, error) {
 	chosen, err := a.strongest(map[*config.Entry]bool{
 		config.Key.Entry:     config.Key.In(a.config) != "",
 		config.Keyless.Entry: config.Keyless.In(a.config),
@@ -35,7 +39,7 @@ func (a *app) signer(ctx context.Context, destinations ...store.Ref) (*sign.Sign
 	if err != nil || chosen == config.NoSign.Entry {
 		return nil, err
 	}
-	if len(destinations) > 0 && !slices.ContainsFunc(destinations, func(ref store.Ref) bool { return ref.Kind != store.DockerArchive }) {
+	if !slices.ContainsFunc(destinations, func(ref store.Ref) bool { return ref.Kind != store.DockerArchive }) {
 		if chosen != nil {
 			a.say("warning: a docker-archive cannot hold signatures, so it is not signed")
 		}
@@ -55,6 +59,9 @@ func (a *app) signer(ctx context.Context, destinations ...store.Ref) (*sign.Sign
 		if ref.Kind == store.Registry {
 			return nil, fmt.Errorf("publishing to %s needs --key FILE, --keyless or --no-sign; everyarch keygen makes a key", ref.Repository)
 		}
+	}
+	if !mayStandIn {
+		return nil, nil
 	}
 	return a.developmentSigner()
 }
@@ -130,11 +137,26 @@ func (a *app) developmentSigner() (*sign.Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the development key has no place: %w; give --key FILE or --no-sign", err)
 	}
-	signer, err := sign.Development(filepath.Join(dir, "development.key"))
+	signer, err := sign.Development(filepath.Join(dir, developmentKeyFile))
 	if err == nil {
 		a.say("signing with %s; give --key or --keyless for a real release", signer)
 	}
 	return signer, err
+}
+
+// developmentVerifier returns nil where no release has made the key.
+func developmentVerifier(ctx context.Context) signature.Verifier {
+	dir, _ := keyDir()
+	path := filepath.Join(dir, developmentKeyFile)
+	if _, err := os.Stat(path); err != nil {
+		return nil
+	}
+	signer, err := sign.Development(path)
+	if err != nil {
+		return nil
+	}
+	verifier, _ := signer.Verifier(ctx)
+	return verifier
 }
 
 func keyDir() (string, error) {

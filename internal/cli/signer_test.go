@@ -78,16 +78,31 @@ func TestSigningUsageErrorsComeBeforeAnyWork(t *testing.T) {
 	}
 }
 
-func TestDevelopmentKeySignsALayout(t *testing.T) {
-	t.Parallel()
-	shell := testkit.NewShell(t).With("COSIGN_PASSWORD=meant for another key")
-	signingTrial(t, shell)
-	outcome := shell.Want(0, "everyarch", publishSource...)
+func TestDevelopmentKeySignsALocalRelease(t *testing.T) {
+	r := newReleaser(t, "", "app")
+	shell := r.With("COSIGN_PASSWORD=meant for another key")
+	outcome := shell.Want(0, "everyarch", "release")
 	testkit.Contains(t, outcome.Stderr, "development key")
 	_, line, _ := strings.Cut(outcome.Stdout, "everyarch verify ")
 	line, _, _ = strings.Cut(line, "\n")
 	testkit.Contains(t, line, "--public-key", "development.pub")
 	shell.Must("everyarch", slices.Concat([]string{"verify", "--fail-on=warning"}, strings.Fields(line))...)
+
+	// The first real key attests what was built here.
+	r, public := r.withKey()
+	r.publish(0, r.registry.Host+"/app:v1", "oci:dist/release:app")
+	wantAttested(t, r.registry.Host+"/app:v1", public)
+}
+
+func TestACopyGainsNoSignatureUnasked(t *testing.T) {
+	t.Parallel()
+	shell := testkit.NewShell(t)
+	signingTrial(t, shell)
+	shell.Must("everyarch", publishSource...)
+	tags, err := testkit.Find(t, "oci:"+shell.Dir+"/out:v1").Store.Tags(t.Context())
+	if err != nil || !slices.Equal(tags, []string{"v1"}) {
+		t.Errorf("the copy has the tags %v: %v", tags, err)
+	}
 }
 
 func TestTrustGoesByTheLongestPrefix(t *testing.T) {

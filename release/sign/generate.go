@@ -69,7 +69,7 @@ func Development(path string) (*Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; delete it to get a new development key", err)
 	}
-	signer.name, signer.unasked = "the development key "+path, true
+	signer.name, signer.development = "the development key "+path, true
 	return signer, nil
 }
 

@@ -1,7 +1,6 @@
 package sign
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -173,12 +172,6 @@ func (p *Plan) survey(ctx context.Context, d *digestPlan) error {
 	unlessFound(func(a *signature.Attached) (signature.Search, error) {
 		return a.FindLegacy(ctx, p.verifier, p.repository)
 	}, func() { d.needsLegacy = true })
-	if p.signer.unasked && d.subject.From != nil {
-		// Once a digest has any bundle, cosign no longer sees the legacy signature that it came with.
-		if signed, err := places[1].HasLegacy(ctx); signed || err != nil {
-			return cmp.Or(group.Wait(), err)
-		}
-	}
 	for _, said := range append([]Attestation{{signature.ImageSignature, []byte("{}")}}, d.subject.Attestations...) {
 		unlessFound(func(a *signature.Attached) (signature.Search, error) {
 			return a.FindBundle(ctx, p.verifier, said.PredicateType)

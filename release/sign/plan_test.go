@@ -230,22 +230,6 @@ func TestPromotionCarriesEverythingAcrossAnAirGap(t *testing.T) {
 	})
 }
 
-func TestTheDevelopmentKeyHidesNoLegacySignature(t *testing.T) {
-	t.Parallel()
-	vendor, source := newSigner(), &store.Memory{}
-	signed := testkit.Put(t, "oci:"+t.TempDir()+":v1", fixture())
-	testkit.Check(t, signAt(t, vendor, signed, nil))
-	for _, desc := range digests(t) {
-		tag := "sha256-" + desc.Digest.Hex + ".sig"
-		legacy := testkit.Find(t, strings.TrimSuffix(signed, "v1")+tag)
-		testkit.Check(t, store.Copy(t.Context(), source, legacy.Store, legacy.Root))
-		testkit.Check(t, source.Tag(t.Context(), tag, legacy.Root, must(source.Manifest(t.Context(), legacy.Root))))
-	}
-	ref := testkit.Put(t, "oci:"+t.TempDir()+":v1", fixture())
-	testkit.Check(t, signAt(t, must(sign.Development(filepath.Join(t.TempDir(), "key"))), ref, source))
-	wantCounts(t, ref, 2, 0)
-}
-
 func TestPromotionCarriesOthersArtifacts(t *testing.T) {
 	eachRegistry(t, testkit.RegistryOptions{}, func(t *testing.T, registry *testkit.Registry) {
 		source, root := &store.Memory{}, fixture().Root

@@ -9,11 +9,10 @@ import (
 
 // Signer makes signatures, from many goroutines at once.
 type Signer struct {
-	name   string
-	method method
-	log    *Log
-	// unasked marks the development key, which signs without the user's choosing it.
-	unasked bool
+	name        string
+	method      method
+	log         *Log
+	development bool
 }
 
 // method is a way to sign: a key file, a KMS key, or a CI job's identity.
@@ -33,6 +32,9 @@ func (s *Signer) WithLog(log *Log) *Signer { return &Signer{name: s.name, method
 
 // Logs reports whether signatures go to a transparency log.
 func (s *Signer) Logs() bool { return s.log != nil }
+
+// IsStandIn reports whether real signing is still to come: there is no signer, or only the development key.
+func (s *Signer) IsStandIn() bool { return s == nil || s.development }
 
 // IsLocal reports whether the signer holds its key itself, and so unlocks without asking any service.
 func (s *Signer) IsLocal() bool {
