@@ -55,7 +55,9 @@ type Builder struct {
 	Mirrors []registry.Mirror
 	Log     io.Writer
 	// Outputs are the layouts and archives that runs write. They never enter a context.
-	Outputs  []string
+	Outputs []string
+	// Keys are the files of private keys, which never enter a context either.
+	Keys     []string
 	Progress progress.Func
 	// Finished, if set, is called from many goroutines at once, as each platform of each
 	// image is done. Build waits for it, and fails if it does.

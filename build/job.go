@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,7 +70,7 @@ func (b *Builder) prepare(image Image) (j *job, err error) {
 	values := b.Source.values(platform.Platform{})
 	j.recipe = dockerfile.Job{
 		Args: pairs(image.Args, values.Fill, b.Env), Labels: pairs(image.Labels, values.Fill, nil),
-		Target: image.Target, Epoch: b.Source.Epoch, Outputs: b.excluded,
+		Target: image.Target, Epoch: b.Source.Epoch, Excluded: slices.Concat(b.excluded, b.Keys, image.secretFiles()),
 	}
 	if image.Context != "" || !image.hasPrograms() && len(image.Files) == 0 {
 		j.recipe.Dir = within(image.Dir, cmp.Or(image.Context, "."))
@@ -107,6 +108,18 @@ func (i Image) dockerfile() string {
 		return ""
 	}
 	return cmp.Or(i.Dockerfile, filepath.ToSlash(filepath.Join(i.Context, "Dockerfile")))
+}
+
+// secretFiles returns those that buildx mounts, which a COPY of the whole context must not take.
+func (i Image) secretFiles() (files []string) {
+	for _, secret := range i.Secrets {
+		for field := range strings.SplitSeq(secret, ",") {
+			if key, value, _ := strings.Cut(field, "="); key == "src" || key == "source" {
+				files = append(files, within(i.Dir, value))
+			}
+		}
+	}
+	return files
 }
 
 // pairs reads KEY=VALUE entries, of which the last wins. A key alone takes its value from env, if that has one.

@@ -16,19 +16,20 @@ import (
 // Context returns the files that COPY and ADD see. Every platform sees the same reading of the job's directory.
 func (e *Engine) Context(job Job, inputs []Input) (root *filetree.Node, err error) {
 	if root = filetree.Empty(); job.Dir != "" {
-		key := fmt.Sprintf("%q %q %q", job.Dir, job.File.path, job.Outputs)
+		key := fmt.Sprintf("%q %q %q", job.Dir, job.File.path, job.Excluded)
 		root, err = e.directories.Do(key, func() (*filetree.Node, error) {
 			ignore, err := job.ignorePatterns()
 			if err != nil {
 				return nil, err
 			}
-			return filetree.Directory(job.Dir, ignore, job.Outputs)
+			return filetree.Directory(job.Dir, ignore, job.Excluded)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("read the context %s: %w", job.Dir, err)
 		}
 	}
 	edit := filetree.NewEdit(root)
+	edit.Exclude(job.Excluded)
 	for _, input := range inputs {
 		if err := edit.Add(input.Path, input.Source, input.Mode); err != nil {
 			return nil, fmt.Errorf("put %s in the context: %w", input.Path, err)
@@ -45,7 +46,8 @@ func (j Job) ignorePatterns() ([]string, error) {
 	for _, path := range candidates {
 		text, err := textfile.Read(path)
 		if err == nil {
-			return ignorefile.ReadAll(bytes.NewReader(text))
+			// Read as one line, a file with only carriage returns would ignore nothing.
+			return ignorefile.ReadAll(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))))
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}

@@ -59,6 +59,9 @@ func Parse(name string, text []byte) (*File, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%w: %s has %d bytes, and a Dockerfile may have %d", store.ErrLimit, name, len(text), maxFileSize)
 	}
+	if bytes.Contains(bytes.TrimSpace(text), []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
+		return nil, fmt.Errorf("%s ends its lines with carriage returns alone; save it with LF or CRLF", name)
+	}
 	file := &File{Name: name, Text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}
 	err := file.parse()
 	// The labs frontend differs only by what the standard parser rejects.
@@ -85,6 +88,9 @@ func Parse(name string, text []byte) (*File, error) {
 
 func (f *File) parse() (err error) {
 	if f.syntax, err = parser.Parse(bytes.NewReader(f.Text)); err != nil {
+		if strings.Contains(err.Error(), "unterminated heredoc") {
+			err = fmt.Errorf("%w; its last word must be alone on a line, with no blank before or after it", err)
+		}
 		return f.at(nil, err)
 	}
 	_, _, err = f.instructions()

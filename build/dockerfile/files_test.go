@@ -50,7 +50,7 @@ func TestLayers(t *testing.T) {
 func TestIgnoreFiles(t *testing.T) {
 	dir := directory(t, map[string]string{
 		".dockerignore": "\ufeff*\r\n!a\r\n!**/keep\r\n", "a": "A", "b": "B", "deep/keep": "K", "deep/drop": "D", "none/drop": "D",
-		"Dockerfile": "FROM scratch\nCOPY . /", "other": "FROM scratch\nCOPY . /", "other.dockerignore": "*\n!b",
+		"Dockerfile": "FROM scratch\nCOPY . /", "other": "FROM scratch\nCOPY . /", "other.dockerignore": "*\r!b",
 	})
 	for name, want := range map[string][]string{
 		"Dockerfile": {"a 644 0:0 A", "deep/ 755 0:0", "deep/keep 644 0:0 K"},
@@ -62,9 +62,9 @@ func TestIgnoreFiles(t *testing.T) {
 	}
 }
 
-func TestOutputsStayOutOfTheContext(t *testing.T) {
+func TestExcludedStayOutOfTheContext(t *testing.T) {
 	dir := directory(t, map[string]string{"a": "A", "dist/images/blob": "", "old/oci-layout": "", "old/.gitignore": "*\n"})
-	job := dockerfile.Job{Dir: dir, Outputs: []string{filepath.Join(dir, "dist/images")}}
+	job := dockerfile.Job{Dir: dir, Excluded: []string{filepath.Join(dir, "dist/images")}}
 	equal(t, run{text: "FROM scratch\nCOPY . /", Job: job}.build(t).top(t), []string{"a 644 0:0 A"})
 
 	dir = directory(t, map[string]string{"a": "A", "dist/images/oci-layout": "", "dist/images/.gitignore": "*\n"})

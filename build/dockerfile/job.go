@@ -24,8 +24,8 @@ type Job struct {
 	Epoch int64
 	// Dir is the context directory, if there is one.
 	Dir string
-	// Outputs are directories and files that never enter the context.
-	Outputs []string
+	// Excluded are directories and files that never enter the context: outputs and secrets.
+	Excluded []string
 }
 
 // Input is a file or directory that is placed in the context, over Job.Dir and whatever it ignores.

@@ -82,6 +82,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "Dockerfile",
 		"FROM base\nCOPPY a b":                "Dockerfile:2: dockerfile parse error on line 2: unknown instruction: COPPY (did you mean COPY?)",
+		"FROM base\rCOPY a b\r":               "carriage returns alone",
+		"FROM base\nCOPY <<E /a\nE \n":        "Dockerfile:2: unterminated heredoc; its last word",
 		"FROM $UNSET":                         "Dockerfile:1: FROM $UNSET is empty",
 		"FROM absent":                         "Dockerfile:1: read the base absent: not found",
 		"FROM base\nCOPY a /":                 "Dockerfile:2: the context has no a;",
@@ -126,6 +128,21 @@ COPY --from=build /out /`))
 			{Name: "base", Platform: arm64, Line: 3, Final: true}, {Name: "tools", Platform: s390x, Line: 1}, {Name: "helper", Platform: arm64, Line: 2},
 		},
 		Runs: []dockerfile.Run{{Line: 2, Platform: s390x}}, Stages: []string{"build"}, Sources: []string{"linux/arm64/app", ".", "src"},
+	})
+}
+
+// FuzzOutline starts no goroutine and writes no file, so it runs far more inputs than FuzzBuild.
+func FuzzOutline(f *testing.F) {
+	f.Add("# syntax=docker/dockerfile:1\nARG A=b\nFROM --platform=$BUILDPLATFORM ${A}ase AS a\nRUN --mount=from=0,source=$A x\nFROM a\nONBUILD ADD <<E /\nE\nCOPY --from=a $A/* /")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := dockerfile.Parse("Dockerfile", []byte(text))
+		if err != nil {
+			return
+		}
+		outline, err := dockerfile.Job{File: file}.Outline(arm64)
+		if err == nil && len(outline.Runs) > 0 && outline.HandOver == nil {
+			t.Error("a RUN is not handed over")
+		}
 	})
 }
 

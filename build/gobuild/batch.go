@@ -112,6 +112,8 @@ func (b *batch) run(ctx context.Context, programs []Located, env []string) error
 	case errors.Is(doubts, errNotMain):
 		// Go would advise fetching the package.
 		return doubts
+	case strings.Contains(err.Error(), "no space left on device"):
+		return fmt.Errorf("%w\nthe disk of %s, or of Go's cache, is full; everyarch cache clean and go clean -cache make room", err, b.dir)
 	}
 	return errors.Join(doubts, err)
 }

@@ -30,11 +30,18 @@ var (
 // plainDirectories say nothing about the image whose Dockerfile they hold.
 var plainDirectories = []string{".", "build", "docker", "deploy", "package", "container", "image", "images"}
 
+// editions say what kind of image a Dockerfile makes, and not whose.
+var editions = strings.Fields("alpine bundle catalog ci debian debug dev distroless goreleaser index local prod release scratch slim test ubi ubuntu")
+
 func nameOfDockerfile(file, project string) string {
 	match := append(dockerfileName.FindStringSubmatch(path.Base(file)), "", "", "")
 	dir := path.Base(path.Dir(file))
 	if slices.Contains(plainDirectories, dir) {
-		return cmp.Or(match[1], match[2], project)
+		word := cmp.Or(match[1], match[2])
+		if slices.Contains(editions, word) {
+			return project + "-" + word
+		}
+		return cmp.Or(word, project)
 	}
 	return dir + "-" + cmp.Or(match[1], match[2])
 }

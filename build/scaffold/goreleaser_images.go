@@ -75,7 +75,7 @@ func (r release) addDocker(image build.Image) {
 		return
 	}
 	image.Dockerfile, image.Files = path.Clean(file), r.texts("extra_files", image.Files)
-	if r.add(image, image.Name+"-"+nameOfDockerfile(image.Dockerfile, "")) {
+	if r.add(image, image.Name+"-"+strings.TrimPrefix(nameOfDockerfile(image.Dockerfile, ""), "-")) {
 		r.noteBuildx(image)
 	}
 }

@@ -262,6 +262,24 @@ func TestBuildOutputStaysOutOfGitAndContexts(t *testing.T) {
 	wantEqual(t, "the user's .gitignore", string(content), "*.log\n")
 }
 
+func TestKeysAndSecretsStayOutOfContexts(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{"context: .", "files: ['*']"} {
+		shell := testkit.NewShell(t).With("COSIGN_PASSWORD=")
+		shell.Must("everyarch", "keygen", "keys/release")
+		shell.Write("cosign.key", "another key")
+		shell.Write("token", "a secret")
+		shell.Write("Dockerfile", "FROM scratch\nCOPY . /\n")
+		shell.Write("everyarch.yaml", "images: [{name: all, platforms: [amd64], secrets: ['id=a,src=token'], "+source+"}]\n")
+		shell.Must("everyarch", "release", "--key=keys/release.key")
+		var names []string
+		for _, line := range built.Open(t, "oci:"+filepath.Join(shell.Dir, localRelease)+":all", "amd64").Tree() {
+			names = append(names, strings.Fields(line)[0])
+		}
+		wantEqual(t, source, names, []string{"/Dockerfile", "/everyarch.yaml", "/keys", "/keys/release.pub"})
+	}
+}
+
 func TestBuildFromGoreleaser(t *testing.T) {
 	t.Parallel()
 	shell := testkit.NewShell(t).With("EVERYARCH_FROM_GORELEASER=moved", "EVERYARCH_PLATFORMS=amd64,s390x")

@@ -25,7 +25,19 @@ func (e *Edit) Add(name, source string, mode fs.FileMode) error {
 	return e.add(Clean(name), source, info, mode)
 }
 
+// Exclude makes Add pass over some files and directories, under any of their names.
+func (e *Edit) Exclude(paths []string) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			e.excluded = append(e.excluded, info)
+		}
+	}
+}
+
 func (e *Edit) add(name, source string, info fs.FileInfo, mode fs.FileMode) error {
+	if slices.ContainsFunc(e.excluded, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		return nil
+	}
 	switch info.Mode().Type() {
 	case 0:
 		return e.addFile(name, source, info, mode)

@@ -13,7 +13,8 @@ import (
 type Edit struct {
 	before, root *Node
 	// added holds the files of this machine that Add has placed.
-	added map[addedFile]*Body
+	added    map[addedFile]*Body
+	excluded []fs.FileInfo
 }
 
 // Change is one entry of a step's layer.

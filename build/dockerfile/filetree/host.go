@@ -12,9 +12,9 @@ import (
 )
 
 // Directory returns a directory of this machine as BuildKit receives it: owned by root, and
-// without what the ignore patterns match. The outputs are left out too.
+// without what the ignore patterns match. The excluded paths are left out too.
 // Each part is read once, when it is first needed.
-func Directory(dir string, ignore, outputs []string) (*Node, error) {
+func Directory(dir string, ignore, excluded []string) (*Node, error) {
 	root, err := realPath(dir)
 	if err != nil {
 		return nil, err
@@ -24,9 +24,9 @@ func Directory(dir string, ignore, outputs []string) (*Node, error) {
 		return nil, err
 	}
 	h := &host{bodies: map[fileID]*Body{}}
-	for _, output := range outputs {
-		if resolved, err := realPath(output); err == nil {
-			h.outputs = append(h.outputs, resolved)
+	for _, name := range excluded {
+		if resolved, err := realPath(name); err == nil {
+			h.excluded = append(h.excluded, resolved)
 		}
 	}
 	return Empty().Lazy(h.lister(root, within)), nil
@@ -43,7 +43,7 @@ func realPath(name string) (string, error) {
 type fileID struct{ device, inode uint64 }
 
 type host struct {
-	outputs []string
+	excluded []string
 	// mu guards bodies and the pattern matchers.
 	mu     sync.Mutex
 	bodies map[fileID]*Body
@@ -65,7 +65,7 @@ func (h *host) lister(dir string, within selection) func() (map[string]*Node, er
 				return nil, err
 			}
 			name := filepath.Join(dir, entry.Name())
-			if !wanted || slices.Contains(h.outputs, name) {
+			if !wanted || slices.Contains(h.excluded, name) {
 				continue
 			}
 			// A file may vanish meanwhile, as an editor's do.
@@ -113,7 +113,7 @@ func (h *host) directory(name string, dir *Node, choice selection) (*Node, error
 		return nil, nil
 	}
 	// A directory that exists only to hold our output would make the second build differ from the first.
-	holdsOutput := slices.ContainsFunc(h.outputs, func(output string) bool {
+	holdsOutput := slices.ContainsFunc(h.excluded, func(output string) bool {
 		return strings.HasPrefix(output, name+string(filepath.Separator))
 	})
 	if choice.selected && !holdsOutput {
