@@ -43,32 +43,37 @@ func moduleFamily(file string) string {
 	return withoutPlatform(parts[0])
 }
 
-// foreignModules warns, once for each layer, of modules that exist only for other platforms.
-func (c *container) foreignModules() (findings []finding.Finding) {
-	native, foreign := map[string]bool{}, map[string]*rootfs.Node{}
+// modules returns one file for each family that has a build for this platform, or for another.
+func (c *container) modules(native bool) map[string]*rootfs.Node {
+	families := map[string]*rootfs.Node{}
 	for _, l := range c.fs.Layers {
 		for i := range l.Index.Entries {
 			entry := &l.Index.Entries[i]
-			if entry.Binary == nil || len(entry.Binary.Platforms) == 0 {
-				continue
-			}
-			isNative := entry.Binary.RunsOn(c.platform)
-			if !strings.HasSuffix(entry.Path, ".node") && !strings.HasSuffix(entry.Path, ".so") {
+			if entry.Binary == nil || len(entry.Binary.Platforms) == 0 || entry.Binary.RunsOn(c.platform) != native {
 				continue
 			}
 			family := moduleFamily(entry.Path)
-			if node, err := c.fs.Lstat(entry.Path); family == "" || err != nil || node.Entry != entry {
+			if family == "" || families[family] != nil {
 				continue
-			} else if isNative {
-				native[family] = true
-			} else if foreign[family] == nil {
-				foreign[family] = node
+			}
+			if node, err := c.fs.Lstat(entry.Path); err == nil && node.Entry == entry {
+				families[family] = node
 			}
 		}
 	}
+	return families
+}
+
+// foreignModules warns, once for each layer, of modules that exist only for other platforms.
+func (c *container) foreignModules() (findings []finding.Finding) {
+	foreign := c.modules(false)
+	if len(foreign) == 0 {
+		return nil
+	}
+	native := c.modules(true)
 	byLayer := map[*rootfs.Layer][]*rootfs.Node{}
 	for _, family := range slices.Sorted(maps.Keys(foreign)) {
-		if node := foreign[family]; !native[family] {
+		if node := foreign[family]; native[family] == nil {
 			byLayer[node.Layer] = append(byLayer[node.Layer], node)
 		}
 	}

@@ -19,6 +19,7 @@ type Image struct {
 	Platform    platform.Platform
 	Config      v1.Config
 	Layers      []Layer
+	Steps       []string        // the layers' history; "COPY layerN /" by default
 	LayerType   types.MediaType // gzip by default
 	Annotations map[string]string
 }
@@ -40,7 +41,7 @@ func Each(image func(arch string) Image) (images []Image) {
 	return images
 }
 
-// AddTo stores the image and returns its index entry. Layer N's history reads "COPY layerN /".
+// AddTo stores the image and returns its index entry.
 func (i Image) AddTo(memory *store.Memory) v1.Descriptor {
 	config := v1.ConfigFile{
 		OS: i.Platform.OS, Architecture: i.Platform.Arch, Variant: i.Platform.Variant,
@@ -50,7 +51,11 @@ func (i Image) AddTo(memory *store.Memory) v1.Descriptor {
 	for n, layer := range i.Layers {
 		plain := layer.Tar()
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, store.Describe("", plain).Digest)
-		config.History = append(config.History, v1.History{CreatedBy: fmt.Sprintf("COPY layer%d /", n)})
+		step := fmt.Sprintf("COPY layer%d /", n)
+		if n < len(i.Steps) {
+			step = i.Steps[n]
+		}
+		config.History = append(config.History, v1.History{CreatedBy: step})
 		manifest.Layers = append(manifest.Layers, memory.Add(Compress(i.LayerType, plain)))
 	}
 	manifest.Config = AddJSON(memory, types.OCIConfigJSON, config)
