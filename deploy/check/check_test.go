@@ -324,6 +324,10 @@ func TestPin(t *testing.T) {
 	if got, pins := pin(pod("image: R/app:1") + "---\n" + pod("image: R/amd:1")); got != "" || pins.Report.OK {
 		t.Errorf("pinned beside a failing image: %s", got)
 	}
+	const built = "services: {a: {image: R/app:1, build: .}}"
+	if got, pins := pin(built); got != w.expand(built) || len(pins.Left) != 1 {
+		t.Errorf("a service that is built: %s, left %q", got, pins.Left)
+	}
 	const completed = "image: R/app:1%s, env: [{name: IMAGE, value: R/app}, {name: TAG, value: v2}]"
 	if got, pins := pin(pod(fmt.Sprintf(completed, ""))); got != w.expand(pod(fmt.Sprintf(completed, root))) || len(pins.Left) != 1 {
 		t.Errorf("a name that gets its tag at run time: %s, left %q", got, pins.Left)

@@ -60,7 +60,7 @@ func (s *subject) pin(editor *manifest.Editor, places []manifest.Image) (why str
 	ref.Tag, ref.Digest = cmp.Or(ref.Tag, "latest"), row.Digest
 	pinned := false
 	for _, place := range places {
-		if !place.MayBePartial() && editor.Rename(place, ref.String()) {
+		if !place.MayBePartial() && !isBuilt(place) && editor.Rename(place, ref.String()) {
 			editor.Describe(place.Source, "pinned %s", ref)
 			pinned = true
 		}
@@ -68,12 +68,18 @@ func (s *subject) pin(editor *manifest.Editor, places []manifest.Image) (why str
 	switch {
 	case pinned:
 		return ""
+	case isBuilt(places[0]):
+		return "Compose builds it, and cannot give a build a digest for its name"
 	case places[0].MayBePartial():
 		return "it has no tag, and what reads it may add one; give it a tag to have it pinned"
 	case places[0].Via == manifest.ViaOLMDefault:
 		return "it is a default of OLM's; name it with `everyarch olm configure`"
 	}
 	return "it is made from parts, or encoded"
+}
+
+func isBuilt(image manifest.Image) bool {
+	return image.Via == manifest.ViaService && image.Role == manifest.Mentioned
 }
 
 // indexOf returns the index that a reference's tag shows, if its digest is a manifest of that index.

@@ -71,7 +71,7 @@ func (inv *Inventory) scanField(object, parent *Node, field Pair, placement *Pla
 		}
 		return
 	}
-	if secretName.MatchString(field.Key) || !hasVersion(reference) && parent.hasAny(partFields...) {
+	if quietName.MatchString(field.Key) || !hasVersion(reference) && parent.hasAny(partFields...) {
 		return
 	}
 	image := ImageAt(object, field.Value, ViaField, field.Key, Mentioned)

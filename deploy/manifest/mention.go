@@ -48,10 +48,10 @@ func (inv *Inventory) mention(object, n *Node, value string, via Via, name strin
 // may be one reference, a list, a command line or a whole configuration file.
 func imagesIn(value, name string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		outer := hintOf(name)
-		if secretName.MatchString(name) && outer != namesImage {
+		if quietName.MatchString(name) && !strings.HasPrefix(name, "RELATED_IMAGE_") {
 			return
 		}
+		outer := hintOf(name)
 		if strings.ContainsAny(strings.TrimSpace(value), " \n=") {
 			outer = min(outer, aboutImages)
 		}
@@ -62,7 +62,7 @@ func imagesIn(value, name string) iter.Seq2[int, string] {
 			if hinted == namesImage && !strings.ContainsAny(word, ":/") && !strings.HasPrefix(key, "-") && !isSetting(value[:start]) {
 				hinted = aboutImages
 			}
-			if isImage(word, max(hinted, outer)) && !secretName.MatchString(key) && !yield(start, word) {
+			if isImage(word, max(hinted, outer)) && !quietName.MatchString(key) && !yield(start, word) {
 				return
 			}
 			previous, previousEnd = word, start+len(word)

@@ -28,8 +28,9 @@ var (
 	// vagueName matches the names of switches, pictures and machines' images.
 	vagueName = regexp.MustCompile(`(?i)(^|[-_.])(os|vm|machine|logo|icon|avatar|background|skip|verify|pull|enable|disable)[-_.]?(image|img)s?$`)
 	// otherName matches the names of things that only have to do with images.
-	otherName  = regexp.MustCompile(`(?i)(policy|secrets?|registry|registries|repo|repository|prefix|tag|version|path|dir|format|type|addr|address|host|endpoint|server|service|port|selector|labels?)$`)
-	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|[_-]key)$`)
+	otherName = regexp.MustCompile(`(?i)(policy|secrets?|registry|registries|repo|repository|prefix|tag|version|path|dir|format|type|addr|address|host|endpoint|server|service|port|selector|labels?)$`)
+	// quietName matches the names of secrets, and of the images that a build pushes.
+	quietName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|[_-]key)$|^-*(destination|dest|output)([_-]?image)?$`)
 )
 
 // hint is how strongly a name says that its value is an image.

@@ -138,6 +138,7 @@ func TestTellsImagesFromLookalikes(t *testing.T) {
 		"PULL_IMAGES=true", "MAX_IMAGES=10", "IMAGE_TAG=v1.2", "IMAGE_REGISTRY=quay.io/acme", "LOGO_IMAGE=static/logo.png", "X=sha256:" + digest[8:],
 		"X=git@github.com:a/b.git", "X=/var/lib/a:ro", "X=12:30", "DB_PASSWORD=ab/cd:1.2", "IMAGE={{ .x }}/a:1", "X=0.0.0.0/0", "X=system:serviceaccount:a:b",
 		"X=github.com/a/b:v1.2.3", "X=org.example/lib:1.2", "X=example.com/gpu:2", "X=role.corp.example/db:true", "IMAGE_REPOSITORY=quay.io/a/b", "OS_IMAGE=debian",
+		"DESTINATION=quay.io/a/b:1", "OUTPUT_IMAGE=quay.io/a/b:1",
 	}
 	for _, variable := range slices.Concat(images, others) {
 		name, value, _ := strings.Cut(variable, "=")
