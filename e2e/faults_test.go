@@ -85,7 +85,8 @@ func (r *faultRig) judge(trial, registry string) (finished bool) {
 // recovers judges the state that a run left, and that running again finishes the job.
 func (r *faultRig) recovers(trial, registry string, status int) (wasFinished bool) {
 	r.T.Helper()
-	if wasFinished = r.judge(trial, registry); status == 0 && !wasFinished || status == 1 {
+	wasFinished = r.judge(trial, registry)
+	if status == 0 && !wasFinished || status == 1 {
 		r.T.Fatalf("%s: exit %d, finished: %v", trial, status, wasFinished)
 	}
 	if status != 0 {
@@ -159,7 +160,10 @@ func TestFaultsInARegistryLeaveNoBadTag(t *testing.T) {
 	for _, n := range sample() {
 		trial(fmt.Sprint("kill at ", n), n%2 == 0, none, n)
 		trial(fmt.Sprint("outage from ", n), n%2 == 1, func(request testkit.Request) testkit.Fault {
-			return map[bool]testkit.Fault{true: testkit.LostReply}[request.N >= n]
+			if request.N >= n {
+				return testkit.LostReply
+			}
+			return testkit.Pass
 		}, 0)
 	}
 	for _, tag := range []string{`sha256-\w+\.sig`, `v1\.1\.0`, "latest"} {

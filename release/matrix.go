@@ -40,7 +40,8 @@ func NewMatrix(images []build.Image) (matrix Matrix) {
 	}
 	for _, target := range slices.SortedFunc(maps.Keys(names), platform.Compare) {
 		runner, native := runners[target.Arch]
-		if native = native && target.OS == "linux"; !native {
+		native = native && target.OS == "linux"
+		if !native {
 			runner = runners["amd64"]
 		}
 		matrix.Include = append(matrix.Include, Job{

@@ -63,7 +63,8 @@ func (r *run) verify(ctx context.Context) error {
 	for _, report := range reports {
 		r.report.Add(report)
 	}
-	if r.report.Conclude(r.Judgement); !r.report.OK {
+	r.report.Conclude(r.Judgement)
+	if !r.report.OK {
 		return ErrVerdict
 	}
 	if err := cmp.Or(failures...); err != nil || r.DryRun {
@@ -75,34 +76,34 @@ func (r *run) verify(ctx context.Context) error {
 	return nil
 }
 
+// verifyOne runs the gate, and asks the destinations meanwhile.
 func (r *run) verifyOne(ctx context.Context, s *shipment) (finding.Report, error) {
-	var refusal, surveyErr error
-	var decided, surveyed sync.WaitGroup
-	decided.Go(func() { refusal = s.decide(ctx) })
+	var decided, surveyed errgroup.Group
+	decided.Go(func() error { return s.decide(ctx) })
 	if !r.DryRun {
-		surveyed.Go(func() { surveyErr = r.survey(ctx, s) })
+		surveyed.Go(func() error { return r.survey(ctx, s) })
 	}
-	image := s.Image
-	var relay *publish.Relay
+	var report finding.Report
+	if s.origins != nil && !r.DryRun && decided.Wait() == nil {
+		report = r.gateAndRelay(ctx, s)
+	} else {
+		report = s.gate(ctx, s.Image)
+	}
+	return report, cmp.Or(decided.Wait(), surveyed.Wait())
+}
+
+// gateAndRelay lets the layers of an image from a store travel on while the gate reads them.
+func (r *run) gateAndRelay(ctx context.Context, s *shipment) finding.Report {
 	uploads, stopUploads := context.WithCancel(ctx)
 	defer stopUploads()
-	// The layers of an image from a store travel on while the gate reads them.
-	if s.origins != nil && !r.DryRun {
-		if decided.Wait(); refusal == nil {
-			relay = s.targets[0].Relay(uploads, image.Store)
-			image.Store = relay
-		}
+	relay := s.targets[0].Relay(uploads, s.Image.Store)
+	defer relay.Wait()
+	report := s.gate(ctx, store.Image{Name: s.Image.Name, Store: relay, Root: s.Image.Root})
+	report.Conclude(r.Judgement)
+	if !report.OK {
+		stopUploads()
 	}
-	report := s.gate(ctx, image)
-	if relay != nil {
-		if report.Conclude(r.Judgement); !report.OK {
-			stopUploads()
-		}
-		relay.Wait()
-	}
-	decided.Wait()
-	surveyed.Wait()
-	return report, cmp.Or(refusal, surveyErr)
+	return report
 }
 
 func (s *shipment) decide(ctx context.Context) error {

@@ -59,7 +59,8 @@ func ParseRef(text string) (Ref, error) {
 	if ref.Kind != Registry {
 		volume := filepath.VolumeName(rest)
 		path, tag, _ := strings.Cut(rest[len(volume):], ":")
-		if ref.Repository, ref.Tag = volume+path, tag; path == "" {
+		ref.Repository, ref.Tag = volume+path, tag
+		if path == "" {
 			return Ref{}, fmt.Errorf("reference %q names no path", text)
 		}
 		return ref, nil
@@ -71,7 +72,8 @@ func ParseRef(text string) (Ref, error) {
 		return Ref{}, fmt.Errorf("reference %q is a path: write oci:%[1]s for a layout, or oci-archive:%[1]s or docker-archive:%[1]s for a tar file", text)
 	}
 	if colon := strings.LastIndex(rest, ":"); colon > strings.LastIndex(rest, "/") {
-		if rest, ref.Tag = rest[:colon], rest[colon+1:]; !ValidTag(ref.Tag) {
+		rest, ref.Tag = rest[:colon], rest[colon+1:]
+		if !ValidTag(ref.Tag) {
 			return Ref{}, fmt.Errorf("reference %q: a tag is up to 128 letters, digits, dots, dashes and underscores", text)
 		}
 	}

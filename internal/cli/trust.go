@@ -79,23 +79,25 @@ func (a *app) trustRules() (rules []trustRule, err error) {
 	} else if (general.Identity == "") != (general.Issuer == "") {
 		return nil, errors.New("--certificate-identity and --certificate-oidc-issuer work only together")
 	}
-	add := func(place string, trust config.Trust) {
-		signer, failure := a.trustedSigner(trust)
-		if failure != nil && err == nil {
-			err = fmt.Errorf("%s: %w", place, failure)
-		}
-		rules = append(rules, trustRule{trust.Prefix, signer})
-	}
 	if chosen != nil {
-		if add(a.config.Place(chosen), general); a.config.Origin(chosen) > config.FromFile {
-			return rules, err
+		signer, err := a.trustedSigner(general)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", a.config.Place(chosen), err)
+		}
+		rules = append(rules, trustRule{signer: signer})
+		if a.config.Origin(chosen) > config.FromFile {
+			return rules, nil
 		}
 	}
 	for i, trust := range config.Trusts.In(a.config) {
 		trust.PublicKey = a.besideConfig(trust.PublicKey)
-		add(fmt.Sprintf("%s:%d", a.config.Path(), config.Trusts.Line(a.config, i)), trust)
+		signer, err := a.trustedSigner(trust)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", a.config.Path(), config.Trusts.Line(a.config, i), err)
+		}
+		rules = append(rules, trustRule{trust.Prefix, signer})
 	}
-	return rules, err
+	return rules, nil
 }
 
 // trustedSigner reads files now, so that a wrong path is a usage error.

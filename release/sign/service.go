@@ -33,7 +33,8 @@ func ParseServiceURL(text string) (*url.URL, error) {
 		return nil, errors.New("it is not a URL such as https://HOST")
 	}
 	address, _ := netip.ParseAddr(parsed.Hostname())
-	if loopback := address.IsLoopback() || parsed.Hostname() == "localhost"; parsed.Scheme != "https" && (parsed.Scheme != "http" || !loopback) {
+	loopback := address.IsLoopback() || parsed.Hostname() == "localhost"
+	if parsed.Scheme != "https" && (parsed.Scheme != "http" || !loopback) {
 		return nil, fmt.Errorf("%s must be reached by https", parsed.Host)
 	}
 	return parsed, nil
@@ -67,7 +68,8 @@ func call[T any](ctx context.Context, r request) (reply T, err error) {
 			return reply, nil
 		}
 		refused, answered := errors.AsType[*refusal](err)
-		if attempt == serviceAttempts || answered && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests {
+		lasting := answered && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests
+		if lasting || attempt == serviceAttempts {
 			return reply, err
 		}
 		select {

@@ -93,7 +93,8 @@ func (t Tree) askGit(ctx context.Context) (Revision, error) {
 	if revision.Epoch, err = strconv.ParseInt(seconds, 10, 64); err != nil {
 		return Revision{}, fmt.Errorf("git log gave no commit time: %q", head)
 	}
-	if revision.Version = highest(tagsIn(decorations), t.pathInRepository()); revision.Version == "" {
+	revision.Version = highest(tagsIn(decorations), t.pathInRepository())
+	if revision.Version == "" {
 		revision.Version = fmt.Sprintf("sha-%.*s", shortCommit, commit)
 	}
 	if revision.Dirty {

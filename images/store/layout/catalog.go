@@ -98,9 +98,11 @@ func (c *catalog) set(tag string, desc v1.Descriptor) {
 	}
 	hasTag := func(other v1.Descriptor) bool { return nameOf(other) == tag }
 	place := slices.IndexFunc(c.entries, hasTag)
-	if c.entries = slices.DeleteFunc(slices.Clone(c.entries), hasTag); place < 0 {
+	c.entries = slices.DeleteFunc(slices.Clone(c.entries), hasTag)
+	if place < 0 {
 		// Images go before signatures, for the tools that take the first entry.
-		if place = slices.IndexFunc(c.entries, isAttachment); place < 0 || isAttachment(entry) {
+		place = slices.IndexFunc(c.entries, isAttachment)
+		if place < 0 || isAttachment(entry) {
 			place = len(c.entries)
 		}
 	}

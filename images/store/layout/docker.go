@@ -153,7 +153,8 @@ func dockerView(ctx context.Context, from *reader, index *catalog) (*catalog, []
 			return nil, nil, err
 		}
 		name := nameOf(entry)
-		if _, isWhole := wholeReference(name); !isWhole && name != "" {
+		_, isWhole := wholeReference(name)
+		if !isWhole && name != "" {
 			name += ":latest"
 			if _, isWhole = wholeReference(name); !isWhole {
 				return nil, nil, fmt.Errorf("%q is not a name that Docker loads; write docker-archive:FILE:REPO:TAG, with REPO in lower case", nameOf(entry))

@@ -85,7 +85,8 @@ func (d *draft) members(ctx context.Context, from *reader) (members []packed, er
 	add(indexFile, encoded)
 	blobs := slices.Clone(index.entries)
 	for _, node := range reachable(ctx, from, index.entries) {
-		if blobs = append(append(blobs, node.Links.Manifests...), node.Links.Layers...); node.Links.Config != nil {
+		blobs = append(append(blobs, node.Links.Manifests...), node.Links.Layers...)
+		if node.Links.Config != nil {
 			blobs = append(blobs, *node.Links.Config)
 		}
 	}

@@ -64,7 +64,8 @@ func openTar(ctx context.Context, name string) (*tarFile, error) {
 }
 
 func (t *tarFile) close() {
-	if _ = t.file.Close(); t.compressed {
+	_ = t.file.Close()
+	if t.compressed {
 		_ = os.Remove(t.file.Name())
 	}
 }
@@ -162,7 +163,8 @@ func (t *tarFile) open(name string) *io.SectionReader {
 		if !ok {
 			break
 		}
-		if name = found.link; name == "" {
+		name = found.link
+		if name == "" {
 			return io.NewSectionReader(t.file, found.offset, found.size)
 		}
 	}

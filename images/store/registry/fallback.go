@@ -109,7 +109,8 @@ func (r *repository) updateFallback(ctx context.Context, subject v1.Hash, list *
 			list.updates.Add(1)
 			return nil
 		}
-		if pause := 2*time.Since(began) + settleTime; raced {
+		if raced {
+			pause := 2*time.Since(began) + settleTime
 			if err := sleep(ctx, pause+rand.N(pause)); err != nil {
 				return err
 			}

@@ -143,7 +143,8 @@ func (k *keychain) lookIn(ctx context.Context, path, hostName, repository string
 		}
 	}
 	found := closest(file.Auths, hostName, repository)
-	if found.source = path; found.Auth != "" {
+	found.source = path
+	if found.Auth != "" {
 		pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(found.Auth), "="))
 		if err != nil || !bytes.Contains(pair, []byte(":")) {
 			return login{}, errors.New(`its "auth" is not USER:PASSWORD in base64`)

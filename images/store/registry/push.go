@@ -89,8 +89,7 @@ func (r *repository) write(ctx context.Context, reference string, desc v1.Descri
 
 // refusedWrite recognises an immutable tag. One that is right already is no fault: an earlier reply may have been lost.
 func (r *repository) refusedWrite(ctx context.Context, reference string, desc v1.Descriptor, err error) error {
-	status, ok := errors.AsType[*statusError](err)
-	if !ok || status.status != http.StatusConflict && status.status != http.StatusPreconditionFailed && !immutableWords.MatchString(status.code+status.text) {
+	if !saysImmutable(err) {
 		return err
 	}
 	current, lookupErr := r.resolve(ctx, reference)
@@ -105,4 +104,12 @@ func (r *repository) refusedWrite(ctx context.Context, reference string, desc v1
 		advice = "signatures need the tags sha256-* to stay mutable, so exclude them from the registry's rule"
 	}
 	return fmt.Errorf("%w, and names %s: %w; %s", store.ErrImmutable, current.Digest, err, advice)
+}
+
+func saysImmutable(err error) bool {
+	answer, ok := errors.AsType[*statusError](err)
+	if !ok {
+		return false
+	}
+	return answer.status == http.StatusConflict || answer.status == http.StatusPreconditionFailed || immutableWords.MatchString(answer.code+answer.text)
 }

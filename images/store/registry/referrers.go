@@ -74,13 +74,15 @@ func (r *repository) describeAgain(ctx context.Context, subject v1.Hash, entries
 			return nil
 		}
 		manifest, err := r.Manifest(ctx, entry)
-		if errors.Is(err, store.ErrNotFound) {
-			entries[i] = v1.Descriptor{}
-		} else if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		stated, described, _ := store.ReferrerOf(entry, manifest)
+		switch {
+		case errors.Is(err, store.ErrCorrupt):
+			// It stays as listed, for its reader to report.
+		case err != nil && !errors.Is(err, store.ErrNotFound):
 			return sourceError{err}
-		} else if stated, described, _ := store.ReferrerOf(entry, manifest); stated != nil && *stated == subject {
+		case stated != nil && *stated == subject:
 			entries[i] = described
-		} else if err == nil {
+		default:
 			entries[i] = v1.Descriptor{}
 		}
 		return nil

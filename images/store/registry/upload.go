@@ -95,14 +95,16 @@ func (r *repository) upload(ctx context.Context, desc v1.Descriptor, from store.
 		if err != nil {
 			return err
 		}
-		if answer.discard(); shortcut != nil && answer.StatusCode == http.StatusCreated {
+		answer.discard()
+		if shortcut != nil && answer.StatusCode == http.StatusCreated {
 			return nil
 		} else if shortcut != nil && source == "" {
 			r.host.twoStepUploads.Store(true)
 		}
 		sent = true
 		err = r.finish(ctx, answer, desc, content)
-		if status := statusOf(err); status == http.StatusNotFound || status == http.StatusRequestedRangeNotSatisfiable || status == http.StatusBadRequest && shortcut != nil {
+		status := statusOf(err)
+		if status == http.StatusNotFound || status == http.StatusRequestedRangeNotSatisfiable || status == http.StatusBadRequest && shortcut != nil {
 			// The session was lost, or kept part of an earlier try. A new one starts clean.
 			err = networkError{errors.New(err.Error())}
 		}
