@@ -158,7 +158,8 @@ func fullName(reference string) (full string, found bool) {
 	if err != nil {
 		return "", false
 	}
-	if ref.Repository = repository.Name(); repository.RegistryStr() == name.DefaultRegistry {
+	ref.Repository = repository.Name()
+	if repository.RegistryStr() == name.DefaultRegistry {
 		ref.Repository = strings.TrimPrefix(ref.Repository, "index.")
 	}
 	if ref.Tag == "" && ref.Digest == "" {

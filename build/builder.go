@@ -133,6 +133,7 @@ func (b *Builder) compile(ctx context.Context, work *errgroup.Group, jobs []*job
 			}
 		}
 	}
+	compiler.Platforms = len(waiting)
 	for p, targets := range waiting {
 		work.Go(func() error {
 			var programs []gobuild.Located

@@ -119,7 +119,8 @@ func (t *target) fetchReleased() error {
 		if err != nil {
 			return err
 		}
-		if t.fetched[name] = file; file == "" {
+		t.fetched[name] = file
+		if file == "" {
 			return lack{
 				fmt.Sprintf("goreleaser did not build %s for %s: it built only %s", name, t.platform, platform.Join(t.Goreleaser.Platforms(name))),
 				"add it to goarch in goreleaser's config",

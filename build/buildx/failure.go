@@ -41,9 +41,10 @@ func newFailure(log []string, exit string) *failure {
 	f := &failure{summary: exit}
 	inStep := false
 	for _, line := range log {
+		inStep = inStep && line != "------"
 		if match := stepOutput.FindStringSubmatch(line); match != nil && f.step == "" {
 			f.step, inStep = match[1], true
-		} else if inStep = inStep && line != "------"; inStep {
+		} else if inStep {
 			f.output = append(f.output, stepTime.ReplaceAllString(line, ""))
 		} else if match := sourceLine.FindStringSubmatch(line); match != nil {
 			f.line, _ = strconv.Atoi(match[1])

@@ -119,7 +119,8 @@ func newRedactor(args map[string]string) *strings.Replacer {
 	names := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		for line := range strings.Lines(args[name]) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+			line = strings.TrimSpace(line)
+			if len(line) >= shortestSecret {
 				quoted := fmt.Sprintf("%q", line)
 				names[line], names[quoted[1:len(quoted)-1]] = name, name
 			}

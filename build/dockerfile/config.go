@@ -49,7 +49,8 @@ func (s *state) configure(command instructions.Command) (history string, err err
 		config.ArgsEscaped = true //nolint:staticcheck // BuildKit still sets it.
 		return fmt.Sprintf("CMD %q", config.Cmd), nil
 	case *instructions.EntrypointCommand:
-		if config.Entrypoint = s.argv(c.ShellDependantCmdLine); !s.hasCmd {
+		config.Entrypoint = s.argv(c.ShellDependantCmdLine)
+		if !s.hasCmd {
 			config.Cmd = nil
 		}
 		return fmt.Sprintf("ENTRYPOINT %q", config.Entrypoint), nil

@@ -15,7 +15,8 @@ import (
 
 // Context returns the files that COPY and ADD see. Every platform sees the same reading of the job's directory.
 func (e *Engine) Context(job Job, inputs []Input) (root *filetree.Node, err error) {
-	if root = filetree.Empty(); job.Dir != "" {
+	root = filetree.Empty()
+	if job.Dir != "" {
 		key := fmt.Sprintf("%q %q %q", job.Dir, job.File.path, job.Excluded)
 		root, err = e.directories.Do(key, func() (*filetree.Node, error) {
 			ignore, err := job.ignorePatterns()

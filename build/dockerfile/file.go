@@ -66,8 +66,11 @@ func Parse(name string, text []byte) (*File, error) {
 	err := file.parse()
 	// The labs frontend differs only by what the standard parser rejects.
 	frontend, _, where, found := parser.DetectSyntax(file.Text)
-	if file.Frontend = frontend; found && !standardSyntax.MatchString(frontend) && (err != nil || !labsSyntax.MatchString(frontend)) {
-		if file.handOver = file.needs(where, "it names the frontend "+frontend); err != nil {
+	file.Frontend = frontend
+	understood := standardSyntax.MatchString(frontend) || err == nil && labsSyntax.MatchString(frontend)
+	if found && !understood {
+		file.handOver = file.needs(where, "it names the frontend "+frontend)
+		if err != nil {
 			file.syntax = nil
 		}
 		return file, nil

@@ -58,7 +58,8 @@ func newGraph(job Job, target platform.Platform) (*graph, error) {
 		}
 	}
 	if job.Target != "" {
-		if g.last = g.named[strings.ToLower(job.Target)]; g.last == nil {
+		g.last = g.named[strings.ToLower(job.Target)]
+		if g.last == nil {
 			return nil, fmt.Errorf("%s has no stage %q to use as the target; its named stages: %s", job.File.Name, job.Target, cmp.Or(strings.Join(g.names(), ", "), "none"))
 		}
 	}
@@ -98,12 +99,14 @@ func (g *graph) add(parsed instructions.Stage) (err error) {
 		}
 	}
 	// --platform has an effect only on an image.
-	if s.parent = g.named[s.BaseName]; s.parent != nil {
+	s.parent = g.named[s.BaseName]
+	if s.parent != nil {
 		s.platform = s.parent.platform
 	} else if s.BaseName == scratch {
 		s.platform = g.platform
 	}
-	if g.stages, g.last = append(g.stages, s), s; s.Name != "" {
+	g.stages, g.last = append(g.stages, s), s
+	if s.Name != "" {
 		g.named[strings.ToLower(s.Name)] = s
 	}
 	return nil

@@ -38,7 +38,8 @@ func lookUpOwner(ctx context.Context, root *filetree.Node, text string) (*filetr
 		if err != nil {
 			return nil, err
 		}
-		if owner = new(filetree.Owner); ids != nil {
+		owner = new(filetree.Owner)
+		if ids != nil {
 			owner.UID, owner.GID = ids[0], ids[1]
 		}
 	}

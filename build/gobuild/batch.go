@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -81,7 +82,8 @@ func (b *batch) compile(ctx context.Context) (err error) {
 }
 
 func (b *batch) run(ctx context.Context, programs []Located, env []string) error {
-	args := slices.Concat([]string{"build"}, b.options.arguments(), []string{"-o", filepath.Join(b.dir, "bin") + string(filepath.Separator)})
+	flags, threads := sharing(min(b.Platforms, b.builds), runtime.GOMAXPROCS(0))
+	args := slices.Concat([]string{"build"}, flags, b.options.arguments(), []string{"-o", filepath.Join(b.dir, "bin") + string(filepath.Separator)})
 	var doubts error
 	for _, program := range programs {
 		doubt := b.whyNoProgram(program)
@@ -105,7 +107,8 @@ func (b *batch) run(ctx context.Context, programs []Located, env []string) error
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	_, err := runGo(ctx, b.root, slices.Concat(env, collectLess(env, memorySize(), b.builds), []string{"GOTMPDIR=" + scratch, "TMPDIR=" + scratch}), args)
+	env = slices.Concat(env, threads, collectLess(env, memorySize(), b.builds), []string{"GOTMPDIR=" + scratch, "TMPDIR=" + scratch})
+	_, err := runGo(ctx, b.root, env, args)
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err

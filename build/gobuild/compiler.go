@@ -24,6 +24,9 @@ const mostBuilds = 4
 
 // Compiler compiles for many platforms at once. It serves one run: it looks at each source tree once.
 type Compiler struct {
+	// Platforms is how many the run compiles for, if that is known.
+	Platforms int
+
 	env     []string
 	cache   *cache.Cache
 	outputs []string
@@ -62,7 +65,8 @@ func (c *Compiler) Compile(ctx context.Context, target platform.Platform, progra
 				return nil, err
 			}
 			options := program.optionsFor(target).filled(values)
-			at, batches = len(batches), append(batches, &batch{Compiler: c, key: key, dir: dir, root: program.root, target: target, options: options})
+			at = len(batches)
+			batches = append(batches, &batch{Compiler: c, key: key, dir: dir, root: program.root, target: target, options: options})
 		}
 		paths[i] = batches[at].add(program)
 	}
@@ -71,6 +75,15 @@ func (c *Compiler) Compile(ctx context.Context, target platform.Platform, progra
 		group.Go(func() error { return b.compile(ctx) })
 	}
 	return paths, group.Wait()
+}
+
+// sharing returns the flags and variables with which one of several builds shares the machine. Once each
+// core has a build, threads inside the compiler and linker only get in each other's way.
+func sharing(builds, cores int) (flags, env []string) {
+	if builds < cores {
+		return nil, nil
+	}
+	return []string{"-p=2"}, []string{"GOMAXPROCS=1"}
 }
 
 // claim returns a directory for this run alone. It is the same one each time, so that Go can skip

@@ -177,6 +177,14 @@ func TestWorkspaceAndVendoring(t *testing.T) {
 	wantText(t, p.compile(amd64, Program{Package: "."})[0], "from vendor")
 }
 
+func TestThreadsAreLimitedOnlyWhenEveryCoreHasABuild(t *testing.T) {
+	for machine, limited := range map[[2]int]bool{{0, 1}: false, {1, 2}: false, {2, 2}: true, {4, 4}: true, {4, 16}: false} {
+		if _, env := sharing(machine[0], machine[1]); (env != nil) != limited {
+			t.Errorf("%d builds on %d cores get %q", machine[0], machine[1], env)
+		}
+	}
+}
+
 func TestErrorsNameTheCause(t *testing.T) {
 	p := newProject(t)
 	p.Write("lib/lib.go", "package lib\n")

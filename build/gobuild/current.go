@@ -46,8 +46,8 @@ type inputs struct {
 var selfContained = []string{"mod", "trimpath", "buildmode", "v", "p"}
 
 func (b *batch) inputs(tools toolchain, shaping []string) inputs {
-	if b.cache == nil || b.options.usesCgo() || valueIn(shaping, "GOFLAGS") != "" ||
-		slices.ContainsFunc(b.options.Flags, func(flag string) bool { return !slices.Contains(selfContained, flagName(flag)) }) {
+	readsMore := slices.ContainsFunc(b.options.Flags, func(flag string) bool { return !slices.Contains(selfContained, flagName(flag)) })
+	if b.cache == nil || readsMore || b.options.usesCgo() || valueIn(shaping, "GOFLAGS") != "" {
 		return inputs{}
 	}
 	roots, err := ownTrees(b.root, tools["GOWORK"])
@@ -80,7 +80,8 @@ func (c *Compiler) sum(command string, roots []string, rules surveyor) (sum stri
 	}
 	all := []byte(command)
 	for _, s := range surveys {
-		if all = append(all, s.sum[:]...); s.settled.After(settled) {
+		all = append(all, s.sum[:]...)
+		if s.settled.After(settled) {
 			settled = s.settled
 		}
 	}

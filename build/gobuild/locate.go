@@ -92,7 +92,8 @@ func locate(from string, program Program) (Located, error) {
 }
 
 func within(dir, name string) string {
-	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
+	name = filepath.FromSlash(name)
+	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
 	return filepath.Join(dir, name)

@@ -52,7 +52,8 @@ func (s *surveyor) walk(root string) (survey, error) {
 }
 
 func (s *surveyor) visit(path string, depth int) error {
-	if s.entries++; s.entries > mostEntries || depth > mostDepth {
+	s.entries++
+	if s.entries > mostEntries || depth > mostDepth {
 		return errTooLarge
 	}
 	info, err := os.Stat(path)
@@ -80,17 +81,22 @@ func (s *surveyor) visit(path string, depth int) error {
 		return nil
 	}
 	// Another module counts only where it is used, and then it is a tree of its own.
-	if depth > 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "go.mod" && e.Type().IsRegular() }) && !strings.Contains(filepath.ToSlash(path), "/vendor/") {
+	isModule := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "go.mod" && e.Type().IsRegular() })
+	if depth > 0 && isModule && !strings.Contains(filepath.ToSlash(path), "/vendor/") {
 		return nil
 	}
 	for _, entry := range entries {
 		name := entry.Name()
 		child := path + string(filepath.Separator) + name
-		if err == nil && !slices.Contains(s.skipped, name) && !slices.Contains(s.skipped, child) && (!s.skipTests || !strings.HasSuffix(name, "_test.go")) {
+		if err == nil && !s.skips(name, child) {
 			err = s.visit(child, depth+1)
 		}
 	}
 	return err
+}
+
+func (s *surveyor) skips(name, path string) bool {
+	return slices.Contains(s.skipped, name) || slices.Contains(s.skipped, path) || s.skipTests && strings.HasSuffix(name, "_test.go")
 }
 
 func (s *surveyor) note(file stamp) {

@@ -80,8 +80,9 @@ func readJSON[T any](dir, name string, into *T) error {
 }
 
 func (a artifact) platform() platform.Platform {
-	level := map[string]string{"amd64": a.Goamd64, "arm": a.Goarm, "arm64": a.Goarm64, "ppc64le": a.Goppc64, "riscv64": a.Goriscv64}[a.Goarch]
-	if level, _, _ = strings.Cut(level, ","); level == "power8" || level == "rva20u64" {
+	levels := map[string]string{"amd64": a.Goamd64, "arm": a.Goarm, "arm64": a.Goarm64, "ppc64le": a.Goppc64, "riscv64": a.Goriscv64}
+	level, _, _ := strings.Cut(levels[a.Goarch], ",")
+	if level == "power8" || level == "rva20u64" {
 		level = ""
 	}
 	return platform.New(a.Goos, a.Goarch, level)

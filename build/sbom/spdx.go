@@ -102,7 +102,8 @@ func SPDX(image Image) ([]byte, error) {
 
 func (d *document) addProgram(program Program) common.ElementID {
 	main := *cmp.Or(program.Info.Main.Replace, &program.Info.Main)
-	if main.Path = cmp.Or(main.Path, program.Info.Path, program.Path); !isVersion(main.Version) {
+	main.Path = cmp.Or(main.Path, program.Info.Path, program.Path)
+	if !isVersion(main.Version) {
 		main.Path, main.Version = cmp.Or(program.Info.Main.Path, main.Path), program.Version
 	}
 	pkg := goModule(main)

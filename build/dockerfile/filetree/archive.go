@@ -39,7 +39,8 @@ func (a *Archives) list(ctx context.Context, file *Body) ([]*tar.Header, error) 
 		}
 		headers = nil
 		err = walkFile(ctx, file, func(position int, header *tar.Header, _ io.Reader) error {
-			if headers = append(headers, header); position >= layer.MaxEntries || len(header.Name) > layer.MaxPathLength {
+			headers = append(headers, header)
+			if position >= layer.MaxEntries || len(header.Name) > layer.MaxPathLength {
 				return fmt.Errorf("%w: %s may have %d members, with paths of %d bytes", store.ErrLimit, file.Path, layer.MaxEntries, layer.MaxPathLength)
 			}
 			return nil

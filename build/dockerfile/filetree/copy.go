@@ -104,7 +104,8 @@ func (e *Edit) copyOne(source *Node, name, dest string, options CopyOptions) err
 		return err
 	}
 	// Of a directory only the contents are copied, not its own mode and owner.
-	if above = target; !source.Mode.IsDir() {
+	above = target
+	if !source.Mode.IsDir() {
 		if existing != nil && existing.Mode.IsDir() {
 			target = path.Join(target, name)
 		}

@@ -19,7 +19,8 @@ var errAnywhere = errors.New("a pattern can lead anywhere")
 func (n *Node) Only(patterns []string) (*Node, error) {
 	lists := make([][]string, len(patterns))
 	for i, pattern := range patterns {
-		if lists[i] = Split(pattern); strings.Contains(pattern, "**") {
+		lists[i] = Split(pattern)
+		if strings.Contains(pattern, "**") {
 			return n, nil
 		}
 	}

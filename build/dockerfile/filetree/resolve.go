@@ -38,7 +38,8 @@ func (n *Node) lstat(name string) (*Node, error) {
 			return nil, fmt.Errorf("a parent of %s %w", name, errNotDirectory)
 		}
 		children, err := n.Children()
-		if n = children[part]; n == nil {
+		n = children[part]
+		if n == nil {
 			return nil, err
 		}
 	}
@@ -54,7 +55,8 @@ func (n *Node) Resolve(name string) (string, *Node, error) {
 		if node, err = n.lstat(next); err != nil {
 			return "", nil, err
 		}
-		if rest = rest[1:]; node == nil || node.Mode&fs.ModeSymlink == 0 {
+		rest = rest[1:]
+		if node == nil || node.Mode&fs.ModeSymlink == 0 {
 			resolved = next
 			continue
 		}

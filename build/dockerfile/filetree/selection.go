@@ -36,7 +36,8 @@ func newSelection(include, exclude []string) (s selection, err error) {
 
 // enter returns the state at a child.
 func (s selection) enter(name string) (_ selection, err error) {
-	if s.included = true; s.include != nil || s.exclude != nil {
+	s.included = true
+	if s.include != nil || s.exclude != nil {
 		s.path = path.Join(s.path, name)
 	}
 	if s.include != nil {

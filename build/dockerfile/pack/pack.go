@@ -100,17 +100,20 @@ func (p *Packer) Pack(ctx context.Context, changes []filetree.Change, epoch time
 // find looks a layer up by its files' stamps, and else by the hash of its tar, which
 // is worth working out only if a layer of this shape has been made before.
 func (r recipe) find(ctx context.Context) (known record, found bool, err error) {
-	if known, found = r.get(r.source); found && r.settled {
+	known, found = r.get(r.source)
+	if found && r.settled {
 		return known, true, nil
 	}
-	if _, found = r.get(r.shape); !found {
+	_, found = r.get(r.shape)
+	if !found {
 		return known, false, nil
 	}
 	sum := sha256.New()
 	if err := writeTar(ctx, sum, r.changes, r.epoch); err != nil {
 		return known, false, err
 	}
-	if known, found = r.get(digestOf(sum).String()); found {
+	known, found = r.get(digestOf(sum).String())
+	if found {
 		r.settle(known)
 	}
 	return known, found, nil
