@@ -15,6 +15,7 @@ import (
 	"github.com/everyarch/everyarch/build/gobuild"
 	"github.com/everyarch/everyarch/build/tools"
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/internal/hostpath"
 )
 
 // findPrograms works out where each program comes from, and returns their names in the order of the description.
@@ -71,7 +72,7 @@ func (i Image) files() (inputs []dockerfile.Input, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("files: %s: %w", pattern, err)
 		} else if len(matches) == 0 {
-			return nil, fmt.Errorf("files: nothing matches %s", within(i.Dir, pattern))
+			return nil, fmt.Errorf("files: nothing matches %s", hostpath.From(i.Dir, pattern))
 		}
 		for _, match := range matches {
 			relative, err := filepath.Rel(cmp.Or(i.Dir, "."), match)

@@ -17,6 +17,7 @@ import (
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/internal/hostpath"
 )
 
 const (
@@ -73,7 +74,7 @@ func (b *Builder) prepare(image Image) (j *job, err error) {
 		Target: image.Target, Epoch: b.Source.Epoch, Excluded: slices.Concat(b.excluded, b.Keys, image.secretFiles()),
 	}
 	if image.Context != "" || !image.hasPrograms() && len(image.Files) == 0 {
-		j.recipe.Dir = within(image.Dir, cmp.Or(image.Context, "."))
+		j.recipe.Dir = hostpath.From(image.Dir, cmp.Or(image.Context, "."))
 	}
 	if j.recipe.File, err = image.read(names); err != nil {
 		return nil, err
@@ -92,10 +93,10 @@ func (i Image) read(programs []string) (*dockerfile.File, error) {
 	if i.IsBare() {
 		return onBase(cmp.Or(i.Base, DefaultBase), programs)
 	}
-	if dir := within(i.Dir, i.Context); i.Context != "" && !isDirectory(dir) {
+	if dir := hostpath.From(i.Dir, i.Context); i.Context != "" && !isDirectory(dir) {
 		return nil, fmt.Errorf("context: there is no directory %s", dir)
 	}
-	path := within(i.Dir, i.dockerfile())
+	path := hostpath.From(i.Dir, i.dockerfile())
 	file, err := dockerfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; dockerfile takes a path from the config file's directory, and an image of go or prebuilt programs alone needs none", path)
@@ -115,7 +116,7 @@ func (i Image) secretFiles() (files []string) {
 	for _, secret := range i.Secrets {
 		for field := range strings.SplitSeq(secret, ",") {
 			if key, value, _ := strings.Cut(field, "="); key == "src" || key == "source" {
-				files = append(files, within(i.Dir, value))
+				files = append(files, hostpath.From(i.Dir, value))
 			}
 		}
 	}

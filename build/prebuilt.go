@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/internal/hostpath"
 )
 
 // Prebuilt is a program that something else compiled. In YAML, a path alone is its short form.
@@ -84,17 +85,9 @@ func (p Prebuilt) find(dir string, source Source, target platform.Platform) (str
 
 // glob returns the files that a pattern names from dir, whose own name is no pattern.
 func glob(dir, pattern string) ([]string, error) {
-	literal := within(dir, pattern)
+	literal := hostpath.From(dir, pattern)
 	if _, err := os.Lstat(literal); err == nil {
 		return []string{literal}, nil
 	}
-	return filepath.Glob(within(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(dir), pattern))
-}
-
-func within(dir, name string) string {
-	name = filepath.FromSlash(name)
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(dir, name)
+	return filepath.Glob(hostpath.From(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(dir), pattern))
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"flag"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -14,8 +13,6 @@ import (
 	"github.com/everyarch/everyarch/internal/testkit"
 	"github.com/everyarch/everyarch/internal/testkit/built"
 )
-
-var buildOwnImage = flag.Bool("own-image", false, "also build and run everyarch's own image, which compiles all of it again")
 
 func TestBuildOwnDockerfilesWithPlainBuildx(t *testing.T) {
 	t.Parallel()
@@ -65,18 +62,4 @@ FROM scratch
 	shell.Must("everyarch", "verify", buildOutput(shell, "app"))
 	testkit.Contains(t, shell.Must("grep", "-rh", "SPDXRef", "dist/images/blobs"), "pkg:golang/example.org/acme/shop", origin+"/base:1")
 	testkit.Contains(t, shell.Want(1, "everyarch", "build", "--platform=s390x").Stdout, origin+"/base:1 has no linux/s390x")
-}
-
-func TestBuildOwnImageVerifiesOnAReadOnlyRoot(t *testing.T) {
-	if !*buildOwnImage {
-		t.Skip("needs -own-image")
-	}
-	t.Parallel()
-	registry, shell := testkit.NewRegistry(t), buildWithPodman(t, testkit.NewShell(t))
-	registry.Put("distroless/static:nonroot", testkit.Index(testkit.Each(testkit.StaticBase)...))
-	shell.Must("everyarch", "build", "everyarch", "--load", "--config", filepath.Join(repository, "everyarch.yaml"), "--mirror=gcr.io="+registry.Host)
-	run := []string{"run", "--rm", "--pull=never", "--read-only", "--read-only-tmpfs=false", "--network=host", "everyarch"}
-	version := built.Open(t, buildOutput(shell, "everyarch"), runtime.GOARCH).Manifest.Annotations["org.opencontainers.image.version"]
-	testkit.Contains(t, shell.Must("podman", append(run, "version")...), "everyarch "+version)
-	shell.Must("podman", append(run, "verify", registry.Put("app:1", testkit.Index(testkit.Each(testkit.Healthy)...)))...)
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"flag"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/everyarch/everyarch/internal/testkit"
@@ -18,6 +19,8 @@ func TestOldKustomizeIsBuiltFromSource(t *testing.T) {
 	}
 	server := testkit.ServeAssets(t, testkit.AssetsFor(t, "kustomize", "kustomize_v3.8.7_OS_ARCH.tar.gz", "darwin/amd64").WithSums("checksums.txt"))
 	shell := testkit.NewShell(t)
+	// The module comes through Go's proxy, and never from its own host.
+	shell = shell.With("GOPROXY=" + strings.TrimSuffix(shell.Must("go", "env", "GOPROXY"), ",direct"))
 	shell.Write("everyarch.yaml", `tools:
   - name: kustomize
     version: v3.8.7

@@ -14,7 +14,7 @@ import (
 // the epoch, so BuildKit gives it the epoch's time, however old the checkout is.
 func (b build) stage(ctx context.Context, dir string) error {
 	inputs, _ := sharedInputs(b.parts)
-	root, err := b.Bases.Context(b.Job, inputs)
+	root, err := b.Bases.Context(ctx, b.Job, inputs)
 	if err != nil {
 		return err
 	}

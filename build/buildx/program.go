@@ -37,7 +37,7 @@ type state struct {
 
 // program returns the command that starts buildx.
 func (e *Engine) program(ctx context.Context) ([]string, error) {
-	return e.found.Do(struct{}{}, func() ([]string, error) {
+	return e.found.Do(ctx, struct{}{}, func() ([]string, error) {
 		// podman's docker answers to buildx too, but is another program.
 		if version, _ := e.command(ctx, "docker", "buildx", "version").Output(); bytes.Contains(version, []byte("docker/buildx")) {
 			return []string{"docker", "buildx"}, nil

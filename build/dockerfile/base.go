@@ -76,8 +76,8 @@ func addBase(bases []Base, next Base, final bool) []Base {
 }
 
 func (e *Engine) base(ctx context.Context, name string, want platform.Platform) (*base, error) {
-	return e.bases.Do(baseKey{name, want}, func() (*base, error) {
-		image, err := e.images.Do(name, func() (store.Image, error) {
+	return e.bases.Do(ctx, baseKey{name, want}, func() (*base, error) {
+		image, err := e.images.Do(ctx, name, func() (store.Image, error) {
 			ref, err := store.ParseRef(name)
 			if err != nil {
 				return store.Image{}, err
@@ -124,7 +124,7 @@ func newBase(image store.Image, child *index.Child) (*base, error) {
 
 // baseTree returns a base's files, from the indexes of its layers.
 func (e *Engine) baseTree(ctx context.Context, b *base) (*filetree.Node, error) {
-	return e.trees.Do(b, func() (*filetree.Node, error) {
+	return e.trees.Do(ctx, b, func() (*filetree.Node, error) {
 		merged, err := rootfs.Load(ctx, e.Indexer, b.store, b.child)
 		if err != nil {
 			return nil, &BaseError{b.Name, err}
@@ -163,12 +163,12 @@ func (c *converter) node(from *rootfs.Node) *filetree.Node {
 	case layer.Symlink:
 		node.Mode, node.Target = fs.ModeSymlink|fs.ModePerm, from.Link
 	case layer.File:
-		node.Body, _ = c.bodies.Do(from.Entry, func() (*filetree.Body, error) {
+		node.Body = c.bodies.Value(from.Entry, func() *filetree.Body {
 			body := &filetree.Body{Size: from.Size, Archive: c.archives[from.Layer], Position: from.Position}
 			if int64(len(from.Body)) == from.Size {
 				body.Data = []byte(from.Body)
 			}
-			return body, nil
+			return body
 		})
 	default:
 		node.Mode |= fs.ModeIrregular

@@ -2,6 +2,7 @@ package dockerfile
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,11 +15,11 @@ import (
 )
 
 // Context returns the files that COPY and ADD see. Every platform sees the same reading of the job's directory.
-func (e *Engine) Context(job Job, inputs []Input) (root *filetree.Node, err error) {
+func (e *Engine) Context(ctx context.Context, job Job, inputs []Input) (root *filetree.Node, err error) {
 	root = filetree.Empty()
 	if job.Dir != "" {
 		key := fmt.Sprintf("%q %q %q", job.Dir, job.File.path, job.Excluded)
-		root, err = e.directories.Do(key, func() (*filetree.Node, error) {
+		root, err = e.directories.Do(ctx, key, func() (*filetree.Node, error) {
 			ignore, err := job.ignorePatterns()
 			if err != nil {
 				return nil, err

@@ -62,7 +62,7 @@ func (e *Engine) Plan(ctx context.Context, job Job, target platform.Platform) (*
 // Build makes the layers and the config, and adds them to a store. The layers of the base are only linked.
 func (p *Plan) Build(ctx context.Context, inputs []Input, into *store.Memory) (*Image, error) {
 	s := p.target
-	files, err := s.engine.Context(s.Job, inputs)
+	files, err := s.engine.Context(ctx, s.Job, inputs)
 	if err != nil {
 		return nil, err
 	}

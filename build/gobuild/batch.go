@@ -57,7 +57,7 @@ func (b *batch) compile(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	tools, err := b.toolchains.Do(fmt.Sprintf("%q %q", b.root, b.options.Env), func() (toolchain, error) {
+	tools, err := b.toolchains.Do(ctx, fmt.Sprintf("%q %q", b.root, b.options.Env), func() (toolchain, error) {
 		return askToolchain(ctx, b.root, slices.Concat(b.env, b.options.Env))
 	})
 	if err != nil {

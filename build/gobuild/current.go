@@ -19,6 +19,8 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/everyarch/everyarch/internal/hostpath"
 )
 
 // Even with nothing to do, go build reads and hashes every source file, for each platform. So it is
@@ -70,9 +72,9 @@ func (c *Compiler) sum(command string, roots []string, rules surveyor) (sum stri
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, root := range roots {
-		group.Go(func() (err error) {
-			surveys[i], err = c.trees.Do(fmt.Sprint(root, rules.skipTests), func() (survey, error) { return c.survey(root, rules), nil })
-			return err
+		group.Go(func() error {
+			surveys[i] = c.trees.Value(fmt.Sprint(root, rules.skipTests), func() survey { return c.survey(root, rules) })
+			return nil
 		})
 	}
 	if group.Wait() != nil || slices.Contains(surveys, survey{}) {
@@ -173,7 +175,7 @@ func ownTrees(root, workFile string) (trees []string, err error) {
 	addLocal := func(from string, replacements []*modfile.Replace) {
 		for _, replacement := range replacements {
 			if replacement.New.Version == "" {
-				trees = append(trees, within(from, replacement.New.Path))
+				trees = append(trees, hostpath.From(from, replacement.New.Path))
 			}
 		}
 	}
@@ -186,7 +188,7 @@ func ownTrees(root, workFile string) (trees []string, err error) {
 		trees = append(trees, workFile, workFile+".sum", filepath.Join(top, "vendor"))
 		addLocal(top, work.Replace)
 		for _, use := range work.Use {
-			modules = append(modules, within(top, use.Path))
+			modules = append(modules, hostpath.From(top, use.Path))
 		}
 	}
 	for _, dir := range modules {

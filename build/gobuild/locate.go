@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/everyarch/everyarch/images/platform"
+	"github.com/everyarch/everyarch/internal/hostpath"
 )
 
 // Located is a Program whose package has been found. Its Name is set.
@@ -44,7 +45,7 @@ func Locate(dir string, program Program) ([]Located, error) {
 		located, err := locate(dir, program)
 		return []Located{located}, err
 	}
-	mains, err := MainPackages(within(dir, top))
+	mains, err := MainPackages(hostpath.From(dir, top))
 	if err == nil && len(mains) == 0 {
 		err = errors.New("there is no main package below it")
 	}
@@ -68,7 +69,7 @@ func locate(from string, program Program) (Located, error) {
 	}
 	l := Located{Program: program, importPath: program.Package}
 	if IsDirectory(program.Package) {
-		l.dir = within(from, program.Package)
+		l.dir = hostpath.From(from, program.Package)
 		if info, err := os.Stat(l.dir); err != nil {
 			return l, fmt.Errorf("package %s: there is no directory %s", program.Package, l.dir)
 		} else if !info.IsDir() {
@@ -82,21 +83,13 @@ func locate(from string, program Program) (Located, error) {
 	if l.dir != "" {
 		relative, _ := filepath.Rel(l.root, l.dir)
 		l.importPath = path.Join(modulePath, filepath.ToSlash(relative))
-	} else if rest, own := strings.CutPrefix(l.importPath+"/", modulePath+"/"); own && exists(within(l.root, rest)) {
-		l.dir = within(l.root, rest)
-	} else if exists(within(from, l.importPath)) {
+	} else if rest, own := strings.CutPrefix(l.importPath+"/", modulePath+"/"); own && exists(hostpath.From(l.root, rest)) {
+		l.dir = hostpath.From(l.root, rest)
+	} else if exists(hostpath.From(from, l.importPath)) {
 		return l, fmt.Errorf("package %s would be an import path; for the directory, write ./%s", program.Package, program.Package)
 	}
 	l.Name = cmp.Or(l.Name, lastElement(strings.TrimSuffix(l.importPath, "/cmd")))
 	return l, nil
-}
-
-func within(dir, name string) string {
-	name = filepath.FromSlash(name)
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(dir, name)
 }
 
 func exists(path string) bool {
@@ -138,7 +131,7 @@ func MainPackages(dir string) (mains []string, err error) {
 		if base := entry.Name(); name != "." && (strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"testdata", "vendor", "node_modules"}, base)) {
 			return fs.SkipDir
 		}
-		if pkg, _ := contextFor(platform.Linux("amd64"), nil).ImportDir(within(dir, name), 0); pkg.IsCommand() && len(pkg.GoFiles)+len(pkg.CgoFiles) > 0 {
+		if pkg, _ := contextFor(platform.Linux("amd64"), nil).ImportDir(hostpath.From(dir, name), 0); pkg.IsCommand() && len(pkg.GoFiles)+len(pkg.CgoFiles) > 0 {
 			mains = append(mains, strings.TrimSuffix("./"+name, "/."))
 		}
 		return nil

@@ -101,7 +101,7 @@ func (f *Fetcher) listing(ctx context.Context, t target) (listing, error) {
 	if t.checksums == nil {
 		return listing{}, nil
 	}
-	list, err := f.listings.Do(t.checksums.String(), func() (listing, error) {
+	list, err := f.listings.Do(ctx, t.checksums.String(), func() (listing, error) {
 		var text strings.Builder
 		err := f.get(ctx, f.request(t, t.checksums, nil), func(response *http.Response) error {
 			text.Reset()

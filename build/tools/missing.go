@@ -34,7 +34,7 @@ func sorted(list []platform.Platform) []platform.Platform {
 // explainMissing tells a version that does not exist from one that lacks this platform.
 // Releases gain and lose platforms in no order, so it asks the release itself.
 func (f *Fetcher) explainMissing(ctx context.Context, t target, list listing) (finding.Finding, error) {
-	has, err := f.releases.Do(t.tool.String(), func() ([]platform.Platform, error) { return f.platformsOf(ctx, t, list) })
+	has, err := f.releases.Do(ctx, t.tool.String(), func() ([]platform.Platform, error) { return f.platformsOf(ctx, t, list) })
 	if err != nil {
 		return finding.Finding{}, fmt.Errorf("%s does not exist, and the rest of the release could not be read: %w", shown(t.url), err)
 	}

@@ -51,7 +51,7 @@ func (f *Fetcher) Program(ctx context.Context, tool Tool, p platform.Platform) (
 
 // obtain returns a Program with no Path where a finding is an error.
 func (f *Fetcher) obtain(ctx context.Context, t target) (Program, error) {
-	return f.programs.Do(t.key(), func() (Program, error) {
+	return f.programs.Do(ctx, t.key(), func() (Program, error) {
 		if t.url == nil {
 			return f.fromSource(ctx, t)
 		}

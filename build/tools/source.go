@@ -54,7 +54,7 @@ func (f *Fetcher) fromSource(ctx context.Context, t target) (Program, error) {
 		return program, nil
 	}
 	defer f.options.Progress.Start(t.tool.String(), t.platform, "build from source")()
-	dir, err := f.modules.Do(pkg+"@"+version, func() (string, error) { return f.requireModule(ctx, t) })
+	dir, err := f.modules.Do(ctx, pkg+"@"+version, func() (string, error) { return f.requireModule(ctx, t) })
 	if errors.Is(err, errNoModuleVersion) {
 		return Program{Findings: []finding.Finding{t.finding(finding.VersionMissing,
 			fmt.Sprintf("the Go module of %s has no such version: %s", pkg, version),

@@ -149,7 +149,7 @@ func TestTheCacheNeverChangesAnAnswer(t *testing.T) {
 		func(b []byte) []byte { b[len(b)-3] ^= 1; return b },
 		func([]byte) []byte { return nil },
 	} {
-		testkit.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		testkit.Check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			if content, readErr := os.ReadFile(path); readErr == nil {
 				return os.WriteFile(path, damage(content), 0o600)
 			}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/everyarch/everyarch/images/program"
-	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive,staticcheck // the tables read as file listings
+	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive // the tables read as file listings
 )
 
 const muslLoader = "/lib/ld-musl-aarch64.so.1"

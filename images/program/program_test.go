@@ -16,7 +16,7 @@ import (
 	"github.com/everyarch/everyarch/images/platform"
 	"github.com/everyarch/everyarch/images/program"
 	"github.com/everyarch/everyarch/images/rootfs"
-	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive,staticcheck // the tables read as file listings
+	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive // the tables read as file listings
 )
 
 // start is an arm64 container on top of a small glibc system, and what is said about it.

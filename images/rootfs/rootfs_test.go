@@ -13,7 +13,7 @@ import (
 
 	"github.com/everyarch/everyarch/images/layer"
 	"github.com/everyarch/everyarch/images/rootfs"
-	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive,staticcheck // the tables read as file listings
+	. "github.com/everyarch/everyarch/internal/testkit" //nolint:revive // the tables read as file listings
 )
 
 func merge(t *testing.T, layers ...Layer) (*rootfs.FS, error) {

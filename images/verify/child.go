@@ -89,7 +89,7 @@ func (c *check) notChecked(o outcome, reason string) outcome {
 func unreadable(o outcome, err error) outcome {
 	causes := []error{err}
 	var first *rootfs.LayerError
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.As(err, &first) { //nolint:errorlint // the join itself
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.As(err, &first) {
 		causes = joined.Unwrap()
 	}
 	for _, cause := range causes {

@@ -90,8 +90,6 @@ func (a *app) say(format string, args ...any) {
 
 func (a *app) wantsJSON() bool { return config.Format.In(a.config) == "json" }
 
-func printJSON[T any](w io.Writer, value T) error { return report.JSON(w, value) }
-
 func (a *app) judgement() finding.Judgement {
 	return finding.Judgement{FailOn: config.FailOn.In(a.config), Ignore: config.Ignores.In(a.config)}
 }

@@ -24,8 +24,6 @@ const anyRuntime = "auto"
 
 var startsWithHost = regexp.MustCompile(`^([\w.-]+:\d+|([\w-]+\.)+[a-z]{2,})/`)
 
-func init() { commands = append(commands, newBuildCommand) }
-
 func newBuildCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build [NAME | ./PKG]...",

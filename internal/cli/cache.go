@@ -13,8 +13,6 @@ import (
 	"github.com/everyarch/everyarch/internal/report"
 )
 
-func init() { commands = append(commands, newCacheCommand) }
-
 func newCacheCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "cache [show | clean]",
@@ -48,7 +46,7 @@ func (a *app) printCache(c *cache.Cache) error {
 		summary.Bytes += kind.Bytes
 	}
 	if a.wantsJSON() {
-		return printJSON(a.stdout, summary)
+		return report.JSON(a.stdout, summary)
 	}
 	const mebibyte = 1 << 20
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)

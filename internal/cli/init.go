@@ -13,8 +13,6 @@ import (
 	"github.com/everyarch/everyarch/internal/report"
 )
 
-func init() { commands = append(commands, newInitCommand) }
-
 func newInitCommand(a *app) *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:   "init",
@@ -46,7 +44,7 @@ func (a *app) initProject() error {
 		done.Files = append(done.Files, file.Name)
 	}
 	if a.wantsJSON() {
-		return printJSON(a.stdout, done)
+		return report.JSON(a.stdout, done)
 	}
 	fmt.Fprintf(a.stdout, "wrote %s\nimages: %s\n", strings.Join(done.Files, " and "), strings.Join(done.Images, ", "))
 	for _, note := range done.Notes {

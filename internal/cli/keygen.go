@@ -15,8 +15,6 @@ import (
 	"github.com/everyarch/everyarch/release/sign"
 )
 
-func init() { commands = append(commands, newKeygenCommand) }
-
 func newKeygenCommand(a *app) *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:   "keygen [NAME]",
@@ -58,7 +56,7 @@ func (a *app) keygen(ctx context.Context, private, public string) error {
 		a.say("warning: the key has no password, so whoever reads %s can sign; set %s to give it one", private, passwordVariable)
 	}
 	if a.wantsJSON() {
-		return printJSON(a.stdout, map[string]string{"privateKey": private, "publicKey": public, "id": key.ID()})
+		return report.JSON(a.stdout, map[string]string{"privateKey": private, "publicKey": public, "id": key.ID()})
 	}
 	_, err = fmt.Fprintf(a.stdout, "%s  private: keep it out of git, and sign with --key\n%s  public: verify with --public-key\n", report.Line(private), report.Line(public))
 	return err

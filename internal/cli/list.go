@@ -16,8 +16,6 @@ import (
 	"github.com/everyarch/everyarch/internal/report"
 )
 
-func init() { commands = append(commands, newListCommand) }
-
 // listed is a reference with the first place that names it, and any others.
 type listed struct {
 	Image string `json:"image"`
@@ -55,7 +53,7 @@ func newListCommand(a *app) *cobra.Command {
 			return errNoImages
 		}
 		if a.wantsJSON() {
-			return printJSON(a.stdout, listOnce(survey.Images))
+			return report.JSON(a.stdout, listOnce(survey.Images))
 		}
 		return printReferences(a.stdout, survey.Images)
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/everyarch/everyarch/deploy/olm"
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/internal/atomicfile"
+	"github.com/everyarch/everyarch/internal/report"
 )
 
 // manifestFlags are the flags of the commands that read manifests.
@@ -107,7 +108,7 @@ func (a *app) finishEdit(m *manifestFlags, files []*manifest.File, editor *manif
 		}
 	}
 	if a.wantsJSON() {
-		return printJSON(a.stdout, outcome)
+		return report.JSON(a.stdout, outcome)
 	}
 	for _, change := range outcome.Changes {
 		a.say("%s:%d: %s", change.File, change.Line, change.Message)

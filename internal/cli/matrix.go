@@ -11,8 +11,6 @@ import (
 	"github.com/everyarch/everyarch/release"
 )
 
-func init() { commands = append(commands, newMatrixCommand) }
-
 func newMatrixCommand(a *app) *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:   "matrix [NAME | ./PKG]...",

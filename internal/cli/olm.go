@@ -12,8 +12,6 @@ import (
 	"github.com/everyarch/everyarch/internal/config"
 )
 
-func init() { commands = append(commands, newOLMCommand) }
-
 func newOLMCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "olm",

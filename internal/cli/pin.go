@@ -12,8 +12,6 @@ import (
 	"github.com/everyarch/everyarch/internal/report"
 )
 
-func init() { commands = append(commands, newPinCommand) }
-
 func newPinCommand(a *app) *cobra.Command {
 	var flags manifestFlags
 	cmd := &cobra.Command{

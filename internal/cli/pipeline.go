@@ -85,7 +85,7 @@ func (a *app) conclude(ctx context.Context, p release.Pipeline, outcome release.
 	var err error
 	switch {
 	case a.wantsJSON():
-		err = printJSON(a.stdout, outcome)
+		err = report.JSON(a.stdout, outcome)
 	case judged:
 		if err = a.printReport(gate); err == nil && failure == nil {
 			_, err = fmt.Fprint(a.stdout, a.describePublished(p, outcome))

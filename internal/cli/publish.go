@@ -13,8 +13,6 @@ import (
 	"github.com/everyarch/everyarch/release"
 )
 
-func init() { commands = append(commands, newPublishCommand) }
-
 func newPublishCommand(a *app) *cobra.Command {
 	var flags pipelineFlags
 	var to []string

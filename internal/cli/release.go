@@ -19,8 +19,6 @@ import (
 // localRelease is the layout that takes a release with no registry.
 const localRelease = "dist/release"
 
-func init() { commands = append(commands, newReleaseCommand) }
-
 func newReleaseCommand(a *app) *cobra.Command {
 	var flags pipelineFlags
 	cmd := &cobra.Command{

@@ -32,9 +32,6 @@ var (
 	errIncomplete = errors.New("not everything could be checked")
 )
 
-// commands holds the constructor of each top-level command.
-var commands []func(*app) *cobra.Command
-
 // Main runs the process's command line and returns its exit status.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -71,9 +68,11 @@ func newRoot(a *app) *cobra.Command {
 	}
 	root.PersistentFlags().String(config.FileFlag, "", "read settings from `FILE` (default "+config.FileName+")")
 	root.SetFlagErrorFunc(explainFlagError)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand(a))
-	}
+	root.AddCommand(
+		newReleaseCommand(a), newBuildCommand(a), newVerifyCommand(a), newPublishCommand(a),
+		newListCommand(a), newPinCommand(a), newOLMCommand(a), newToolsCommand(a),
+		newInitCommand(a), newMatrixCommand(a), newKeygenCommand(a), newCacheCommand(a), newVersionCommand(a),
+	)
 	return root
 }
 

@@ -21,8 +21,6 @@ import (
 	"github.com/everyarch/everyarch/internal/report"
 )
 
-func init() { commands = append(commands, newToolsCommand) }
-
 func newToolsCommand(a *app) *cobra.Command {
 	group := &cobra.Command{
 		Use:   "tools",
@@ -148,7 +146,7 @@ func (a *app) installTools(ctx context.Context, names []string) error {
 
 func (a *app) printInstallation(result tools.Installation) error {
 	if a.wantsJSON() {
-		return printJSON(a.stdout, result)
+		return report.JSON(a.stdout, result)
 	}
 	if !result.OK {
 		if err := a.printReportOf("tool", result.Report); err != nil {

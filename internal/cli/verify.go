@@ -24,8 +24,6 @@ var gateSettings = slices.Concat(
 	judgementSettings, cacheSettings,
 )
 
-func init() { commands = append(commands, newVerifyCommand) }
-
 func newVerifyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify REF... | -f PATH... | --assets DIR",

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/everyarch/everyarch/internal/report"
 )
 
 // stampedVersion is set by .goreleaser.yaml, with the linker's -X.
@@ -22,8 +24,6 @@ type ownBuild struct {
 	Platform string `json:"platform"`
 }
 
-func init() { commands = append(commands, newVersionCommand) }
-
 func newVersionCommand(a *app) *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:     "version",
@@ -32,7 +32,7 @@ func newVersionCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 	}, func(context.Context, []string) error {
 		if a.wantsJSON() {
-			return printJSON(a.stdout, thisBuild())
+			return report.JSON(a.stdout, thisBuild())
 		}
 		_, err := fmt.Fprintln(a.stdout, "everyarch", thisBuild())
 		return err

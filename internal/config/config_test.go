@@ -55,7 +55,7 @@ func TestAsPeopleSaveIt(t *testing.T) {
 
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nplatfroms: []":                         `everyarch.yaml:2: unknown key "platfroms"; did you mean "platforms"?`,
+		"\nplatforns: []":                         `everyarch.yaml:2: unknown key "platforns"; did you mean "platforms"?`,
 		"ignore:\n- rule: wrong-arch\n  reson: x": `everyarch.yaml:3: unknown key "reson"; did you mean "reason"?`,
 		"ignore:\n- rule: wrong-arch":             "everyarch.yaml:2: an ignore entry needs a reason",
 		"ignore:\n  rule: wrong-arch":             "everyarch.yaml:2: ignore takes a list",

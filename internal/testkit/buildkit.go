@@ -40,26 +40,11 @@ func StartBuildKit(t testing.TB, emulators ...string) BuildKit {
 	daemon.Env = append(inherited(), "PATH="+dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	daemon.Stdout, daemon.Stderr, daemon.WaitDelay = &log, &log, 20*time.Second
 	daemon.Cancel = func() error { return daemon.Process.Signal(syscall.SIGTERM) }
-	if err := daemon.Start(); err != nil {
-		t.Fatalf("%v (.ci/install installs the programs that the tests need)", err)
-	}
-	ended := make(chan struct{})
-	go func() {
-		_ = daemon.Wait()
-		close(ended)
-	}()
-	t.Cleanup(func() { <-ended })
-	for {
-		if connection, err := (&net.Dialer{}).DialContext(t.Context(), "unix", socket); err == nil {
-			Check(t, connection.Close())
-			return BuildKit{Address: "unix://" + socket}
-		}
-		select {
-		case <-ended:
-			t.Fatalf("buildkitd stopped:\n%s", &log)
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
+	startDaemon(t, daemon, func() bool {
+		connection, err := (&net.Dialer{}).DialContext(t.Context(), "unix", socket)
+		return err == nil && connection.Close() == nil
+	}, log.String)
+	return BuildKit{Address: "unix://" + socket}
 }
 
 // Use returns a copy of the shell in which buildx has this daemon as its builder, and no Docker engine.

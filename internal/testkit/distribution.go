@@ -5,10 +5,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"testing"
-	"time"
 )
+
+var listening = regexp.MustCompile(`listening on ([^",]+)[",]`)
 
 // StartDockerRegistry runs the real docker-registry, which has no referrers API, until the
 // test ends, and returns 127.0.0.1:PORT. Each of env, such as REGISTRY_AUTH=htpasswd, changes its configuration.
@@ -26,27 +27,13 @@ http: {addr: "127.0.0.1:0", secret: test}
 validation: {disabled: true}
 `, filepath.Join(shell.Dir, "data"))))
 	cmd.Stdout, cmd.Stderr = output, output
-	if err := cmd.Start(); err != nil {
-		t.Fatalf("%v (.ci/install installs the programs that the tests need)", err)
-	}
-	ended := make(chan struct{})
-	go func() {
-		_ = cmd.Wait()
-		close(ended)
-	}()
-	t.Cleanup(func() { <-ended })
-	for {
+	log := func() string {
 		said, err := os.ReadFile(logPath)
 		Check(t, err)
-		if _, rest, found := strings.Cut(string(said), "listening on "); found && strings.Contains(rest, "\n") {
-			return rest[:strings.IndexAny(rest, `",`)]
-		}
-		select {
-		case <-ended:
-			t.Fatalf("docker-registry ended:\n%s", said)
-		case <-time.After(10 * time.Millisecond):
-		}
+		return string(said)
 	}
+	startDaemon(t, cmd, func() bool { return listening.MatchString(log()) }, log)
+	return listening.FindStringSubmatch(log())[1]
 }
 
 // ClosedPort returns a loopback address that refuses connections while the test runs.

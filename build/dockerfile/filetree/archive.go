@@ -33,7 +33,7 @@ type Archives struct {
 
 func (a *Archives) list(ctx context.Context, file *Body) ([]*tar.Header, error) {
 	key := fmt.Sprintf("v1 %q %d %s", file.Path, file.Size, file.Stamp)
-	return a.listings.Do(key, func() (headers []*tar.Header, err error) {
+	return a.listings.Do(ctx, key, func() (headers []*tar.Header, err error) {
 		if stored, found := a.Cache.Get(listingKind, key); found && gob.NewDecoder(bytes.NewReader(stored)).Decode(&headers) == nil {
 			return headers, nil
 		}

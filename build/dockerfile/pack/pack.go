@@ -74,7 +74,7 @@ type recipe struct {
 // Pack returns the layer of the changes, with every time set to the epoch.
 func (p *Packer) Pack(ctx context.Context, changes []filetree.Change, epoch time.Time) (Layer, error) {
 	r := recipe{Packer: p, keys: keysOf(changes, epoch), changes: changes, epoch: epoch}
-	return p.layers.Do(r.source, func() (Layer, error) {
+	return p.layers.Do(ctx, r.source, func() (Layer, error) {
 		known, found, err := r.find(ctx)
 		if err != nil {
 			return Layer{}, err

@@ -12,7 +12,7 @@ func (r *runner) assign(name string, v variable) {
 	old, set := r.variables[name]
 	_, local := r.shadowed[name]
 	// A function that is called in an undecided branch still knows its own locals.
-	if r.undecided() && !(local && !set) && (!set || old.value != v.value || !slices.Equal(old.list, v.list)) {
+	if r.undecided() && (set || !local) && (!set || old.value != v.value || !slices.Equal(old.list, v.list)) {
 		v = blurred(name, old)
 	}
 	v.exported = old.exported || r.exportsAll

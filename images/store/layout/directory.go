@@ -17,8 +17,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
 	"github.com/everyarch/everyarch/internal/atomicfile"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 // directory is an OCI layout. Every file appears whole, by a rename, and index.json changes last.
 type directory struct {
 	path    string
-	created once.Map[string, struct{}]
+	created memo.Map[string, struct{}]
 	turn    sync.Mutex
 }
 
@@ -82,7 +82,7 @@ func (d *directory) blob(_ context.Context, digest v1.Hash) (io.ReadCloser, int6
 
 func (d *directory) putBlob(ctx context.Context, desc v1.Descriptor, from store.Reader) error {
 	path := filepath.Join(d.path, blobPath(desc.Digest))
-	if err := once.Run(ctx, &d.created, desc.Digest.Algorithm, func() error { return d.create(filepath.Dir(path)) }); err != nil {
+	if err := memo.Run(ctx, &d.created, desc.Digest.Algorithm, func() error { return d.create(filepath.Dir(path)) }); err != nil {
 		return err
 	}
 	// Not under blobs/, where other tools take every name for a digest.

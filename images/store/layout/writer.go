@@ -8,7 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 // validName is a tag or a whole reference, which is what other tools can name in a layout.
@@ -31,12 +31,12 @@ type writableFiles interface {
 type writer struct {
 	*reader
 	files  writableFiles
-	stored once.Map[v1.Hash, struct{}]
+	stored memo.Map[v1.Hash, struct{}]
 }
 
 // PutBlob implements store.Writer. It replaces a blob that is damaged.
 func (w *writer) PutBlob(ctx context.Context, desc v1.Descriptor, from store.Reader) error {
-	return once.Run(ctx, &w.stored, desc.Digest, func() error {
+	return memo.Run(ctx, &w.stored, desc.Digest, func() error {
 		onDisk := &reader{name: w.name, files: w.files}
 		if err := onDisk.Confirm(ctx, desc); !isDamage(err) {
 			return err

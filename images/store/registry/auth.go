@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 const (
@@ -71,7 +71,7 @@ type grant struct {
 // tokenSlot holds the current token for some scopes.
 type tokenSlot struct {
 	generation atomic.Int64
-	tokens     once.Map[int64, *grant]
+	tokens     memo.Map[int64, *grant]
 }
 
 func (r *repository) authorize(ctx context.Context, base *url.URL, mountFrom string, shared bool) (*grant, error) {

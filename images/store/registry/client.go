@@ -13,7 +13,7 @@ import (
 
 	"github.com/everyarch/everyarch/images/cache"
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 // DefaultTimeout is how long a registry may stay silent before a request is tried again.
@@ -42,7 +42,7 @@ type Client struct {
 	options Options
 	roots   []*x509.Certificate
 	logins  *keychain
-	hosts   once.Map[string, *host]
+	hosts   memo.Map[string, *host]
 	warned  sync.Map
 }
 

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 // realProgress is how many bytes a download must gain for its earlier faults to be forgiven.
@@ -29,7 +29,7 @@ func (r *repository) Confirm(ctx context.Context, desc v1.Descriptor) error {
 		_, err := r.Resolve(ctx, desc.Digest.String())
 		return err
 	}
-	err := once.Run(ctx, &r.confirmed, blobKey{desc.Digest, desc.Size}, func() error { return r.stat(ctx, desc) })
+	err := memo.Run(ctx, &r.confirmed, blobKey{desc.Digest, desc.Size}, func() error { return r.stat(ctx, desc) })
 	return r.failed("checking blob "+desc.Digest.String(), err)
 }
 

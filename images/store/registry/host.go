@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 // Uploads have slots of their own, since each may wait for a download from the same host.
@@ -27,14 +27,14 @@ type host struct {
 	address            string // differs from name for Docker Hub
 	http               *http.Client
 	questions, uploads *semaphore.Weighted
-	base               once.Map[struct{}, *url.URL]
+	base               memo.Map[struct{}, *url.URL]
 
 	answered       atomic.Bool  // it was reachable once, so a refused connection may be a restart
 	quietUntil     atomic.Int64 // Unix nanoseconds, from Retry-After
 	twoStepUploads atomic.Bool  // it does not take a blob in the POST
 	challenge      atomic.Pointer[challenge]
-	tokens         memo[string, *tokenSlot]
-	holders        memo[string, string] // for a digest, a repository to mount it from
+	tokens         syncMap[string, *tokenSlot]
+	holders        syncMap[string, string] // for a digest, a repository to mount it from
 }
 
 func (c *Client) newHost(name string) (*host, error) {

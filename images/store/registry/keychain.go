@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 	"github.com/everyarch/everyarch/internal/textfile"
 )
 
@@ -50,8 +50,8 @@ type authFile struct {
 type keychain struct {
 	environment []string
 	warn        func(string)
-	found       once.Map[string, login]
-	asked       once.Map[[2]string, login]
+	found       memo.Map[string, login]
+	asked       memo.Map[[2]string, login]
 }
 
 func (k *keychain) variable(name string) string {

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 const (
@@ -31,14 +31,14 @@ type repository struct {
 	label string
 	scope string
 
-	manifests   once.Map[v1.Hash, []byte]
-	fetched     memo[v1.Hash, []byte] // manifests that passed either way
-	present     memo[v1.Hash, bool]   // manifests
-	confirmed   once.Map[blobKey, struct{}]
-	stored      once.Map[v1.Hash, struct{}] // blobs
+	manifests   memo.Map[v1.Hash, []byte]
+	fetched     syncMap[v1.Hash, []byte] // manifests that passed either way
+	present     syncMap[v1.Hash, bool]   // manifests
+	confirmed   memo.Map[blobKey, struct{}]
+	stored      memo.Map[v1.Hash, struct{}] // blobs
 	changing    atomic.Bool                 // a blob was new here, so more will be
 	referrerAPI atomic.Pointer[bool]
-	lists       memo[v1.Hash, *referrerList]
+	lists       syncMap[v1.Hash, *referrerList]
 }
 
 // send makes one try, with a new token if need be. Any answer but a success is an error.

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/everyarch/everyarch/images/store"
-	"github.com/everyarch/everyarch/images/store/internal/once"
+	"github.com/everyarch/everyarch/internal/memo"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // PutBlob implements store.Writer.
 func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from store.Reader) error {
-	err := once.Run(ctx, &r.stored, desc.Digest, func() error {
+	err := memo.Run(ctx, &r.stored, desc.Digest, func() error {
 		if err := store.CheckDigest(desc.Digest); err != nil {
 			return err
 		}
