@@ -69,7 +69,7 @@ func walk(ctx context.Context, name string, visit visitor) error {
 	}
 	err = (&walker{ctx: ctx, visit: visit}).file(file, info.Size())
 	var local *fs.PathError
-	if err == nil || errors.Is(err, fs.SkipAll) || errors.Is(err, store.ErrLimit) || errors.As(err, &local) || ctx.Err() != nil {
+	if err == nil || errors.Is(err, store.ErrLimit) || errors.As(err, &local) || ctx.Err() != nil {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrDamaged, err)

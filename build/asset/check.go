@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -81,7 +82,7 @@ func (c *check) compareSums() error {
 }
 
 func (c *check) readPrograms(ctx context.Context) error {
-	files, err := Read(ctx, c.file)
+	files, err := Read(ctx, c.file, io.Discard)
 	if errors.Is(err, ErrDamaged) {
 		c.add(finding.Error, finding.NotAProgram, fmt.Sprintf("%s: %v", c.name, err), "make the archive again")
 		return nil

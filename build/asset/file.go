@@ -2,7 +2,6 @@ package asset
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"path"
@@ -18,34 +17,40 @@ const maxLinks = 40
 type File struct {
 	Entry
 	facts executable.Facts
-	// position counts the entries before the one with the content.
-	position int
+	// offset and length say where Read put the content.
+	offset, length int64
 }
 
 // Read describes the files in an archive, or the one file that is no archive, in one pass.
-func Read(ctx context.Context, archive string) ([]File, error) {
+// It writes their contents to spool one after another, so that none is unpacked twice.
+func Read(ctx context.Context, archive string, spool io.Writer) ([]File, error) {
 	var entries []File
+	var spooled int64
 	last := map[string]int{}
 	err := walk(ctx, archive, func(entry Entry, content io.Reader) error {
-		file := File{Entry: entry, position: len(entries)}
+		file := File{Entry: entry}
 		if entry.Link == "" {
-			facts, err := executable.Inspect(content, entry.Size)
+			facts, err := executable.Inspect(io.TeeReader(content, spool), entry.Size)
+			if err == nil {
+				_, err = io.Copy(spool, content)
+			}
 			if err != nil {
 				return err
 			}
-			file.facts = *facts
+			file.facts, file.offset, file.length = *facts, spooled, entry.Size
+			spooled += entry.Size
 		}
-		last[entry.Name], entries = file.position, append(entries, file)
+		last[entry.Name], entries = len(entries), append(entries, file)
 		return nil
 	})
 	var files []File
-	for _, file := range entries {
+	for position, file := range entries {
 		// Unpacking keeps the last of two namesakes, and refuses what leaves the directory.
-		if last[file.Name] != file.position || !fs.ValidPath(path.Join("./", file.Name)) {
+		if last[file.Name] != position || !fs.ValidPath(path.Join("./", file.Name)) {
 			continue
 		}
 		if target, found := follow(file, entries, last); found {
-			file.facts, file.position = target.facts, target.position
+			file.facts, file.offset, file.length = target.facts, target.offset, target.length
 			files = append(files, file)
 		}
 	}
@@ -66,25 +71,9 @@ func follow(file File, entries []File, positions map[string]int) (target File, f
 	return File{}, false
 }
 
-// Extract writes the content of a file that Read found in the archive.
-func Extract(ctx context.Context, archive string, file File, w io.Writer) error {
-	before := file.position
-	err := walk(ctx, archive, func(_ Entry, content io.Reader) error {
-		if before--; before >= 0 {
-			return nil
-		}
-		if _, err := io.Copy(w, content); err != nil {
-			return err
-		}
-		return fs.SkipAll
-	})
-	switch {
-	case errors.Is(err, fs.SkipAll):
-		return nil
-	case err == nil:
-		return ErrDamaged
-	}
-	return err
+// Content reads the file from the spool that Read filled.
+func (f File) Content(spool io.ReaderAt) io.Reader {
+	return io.NewSectionReader(spool, f.offset, f.length)
 }
 
 // IsProgram reports whether the file is a whole program, for any platform.

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,13 +29,13 @@ func TestEveryFormatGivesBackItsProgram(t *testing.T) {
 	program := testkit.ProgramFor("linux/s390x")
 	for _, name := range formats {
 		archive := saved(t, testkit.Pack(t, name, testkit.Member{Name: "./bin/app", Content: program}))
-		files, err := Read(t.Context(), archive)
+		var spool bytes.Buffer
+		files, err := Read(t.Context(), archive, &spool)
 		if err != nil || len(files) != 1 || !files[0].RunsOn(platform.Linux("s390x")) || files[0].RunsOn(platform.Linux("amd64")) {
 			t.Fatalf("%s: %+v, %v", name, files, err)
 		}
-		var got bytes.Buffer
-		if err := Extract(t.Context(), archive, files[0], &got); err != nil || !bytes.Equal(got.Bytes(), program) {
-			t.Errorf("%s: extracted %d bytes, %v", name, got.Len(), err)
+		if got, err := io.ReadAll(files[0].Content(bytes.NewReader(spool.Bytes()))); err != nil || !bytes.Equal(got, program) {
+			t.Errorf("%s: extracted %d bytes, %v", name, len(got), err)
 		}
 	}
 }
@@ -47,7 +48,7 @@ func TestACutArchiveNeverGivesAWholeProgram(t *testing.T) {
 	for _, name := range formats[1:] {
 		whole := testkit.Pack(t, name, testkit.Member{Name: "app", Content: testkit.ELF{Arch: "arm64", Tail: tail}.Bytes()})
 		for _, size := range []int{10, 300, rand.New(random).IntN(len(whole)), len(whole) - 1} {
-			files, err := Read(t.Context(), saved(t, whole[:size]))
+			files, err := Read(t.Context(), saved(t, whole[:size]), io.Discard)
 			if err != nil && !errors.Is(err, ErrDamaged) || err == nil && files[0].IsProgram() {
 				t.Errorf("%s cut to %d of %d bytes: %+v, %v", name, size, len(whole), files, err)
 			}
@@ -65,7 +66,7 @@ func TestLinksLeadOnlyWithinTheArchive(t *testing.T) {
 		testkit.Member{Name: "out", Symlink: "/bin/sh"},
 		testkit.Member{Name: "loop", Symlink: "loop"},
 		testkit.Member{Name: "../above", Content: testkit.Static("arm64")},
-	)))
+	)), io.Discard)
 	testkit.Check(t, err)
 	var got string
 	for _, file := range files {
@@ -83,7 +84,7 @@ func TestAnArchivePastALimitIsRefusedUnread(t *testing.T) {
 	testkit.Check(t, tar.NewWriter(&many).WriteHeader(&tar.Header{Name: "dir/", Typeflag: tar.TypeDir}))
 	packed := testkit.Pack(t, "a.gz", testkit.Member{Content: bytes.Repeat(many.Bytes(), 1000)})
 	for _, content := range [][]byte{huge.Bytes(), bytes.Repeat(packed, MaxEntries/1000+1)} {
-		if _, err := Read(t.Context(), saved(t, content)); !errors.Is(err, store.ErrLimit) {
+		if _, err := Read(t.Context(), saved(t, content), io.Discard); !errors.Is(err, store.ErrLimit) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -94,9 +95,12 @@ func FuzzRead(f *testing.F) {
 		f.Add(testkit.Pack(f, name, testkit.Member{Name: "app", Content: testkit.Static("arm64")}))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		archive := saved(t, content)
-		if files, err := Read(t.Context(), archive); err == nil && len(files) > 0 {
-			testkit.Check(t, Extract(t.Context(), archive, files[0], new(bytes.Buffer)))
+		var spool bytes.Buffer
+		files, err := Read(t.Context(), saved(t, content), &spool)
+		for _, file := range files {
+			if end := file.offset + file.length; err == nil && end > int64(spool.Len()) {
+				t.Errorf("%s ends at %d, in a spool of %d bytes", file.Name, end, spool.Len())
+			}
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -73,7 +74,7 @@ func (f *Fetcher) check(ctx context.Context, tool Tool, p platform.Platform) out
 	if stored, found := f.options.Cache.Get(kind, key); found {
 		_ = json.Unmarshal(stored, &before)
 	}
-	e, err := f.examine(ctx, t, want, before.ETag)
+	e, err := f.examine(ctx, t, want, before.ETag, io.Discard)
 	defer os.Remove(e.file)
 	if errors.Is(err, errNotModified) {
 		return outcome{p, before.SHA256, t.relocated(before.Findings), nil}

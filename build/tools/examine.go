@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ type examined struct {
 }
 
 // examine downloads a target's asset and judges it. It gives errNotModified if the asset still has the ETag.
-func (f *Fetcher) examine(ctx context.Context, t target, want expectation, etag string) (e examined, err error) {
+func (f *Fetcher) examine(ctx context.Context, t target, want expectation, etag string, spool io.Writer) (e examined, err error) {
 	defer f.options.Progress.Start(t.tool.String(), t.platform, "download")()
 	if e.download, err = f.download(ctx, t, etag); errors.Is(err, store.ErrNotFound) {
 		missing, err := f.explainMissing(ctx, t, want.list)
@@ -51,7 +52,7 @@ func (f *Fetcher) examine(ctx context.Context, t target, want expectation, etag 
 	} else if err != nil {
 		return e, err
 	}
-	files, readErr := asset.Read(ctx, e.file)
+	files, readErr := asset.Read(ctx, e.file, spool)
 	if e.findings, err = t.judgeSums(e.download, want); err != nil {
 		return e, err
 	}

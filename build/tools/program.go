@@ -79,21 +79,37 @@ func (f *Fetcher) fromAsset(ctx context.Context, t target) (Program, error) {
 			return program, nil
 		}
 	}
-	e, err := f.examine(ctx, t, want, "")
-	defer os.Remove(e.file)
-	if _, failed := firstError(e.findings); err != nil || failed {
-		return Program{Findings: e.findings}, err
-	}
-	program, err := f.keep(func(w io.Writer) error { return asset.Extract(ctx, e.file, e.program, w) })
-	program.Findings = e.findings
-	if err == nil && (want.pinned != nil || want.sums != nil) {
+	program, err := f.unpack(ctx, t, want)
+	if err == nil && program.Path != "" && (want.pinned != nil || want.sums != nil) {
 		f.remember(key, program)
 	}
 	return program, err
 }
 
+// unpack downloads and checks the asset, and takes its program out.
+func (f *Fetcher) unpack(ctx context.Context, t target, want expectation) (Program, error) {
+	path, err := f.tempPath()
+	if err != nil {
+		return Program{}, err
+	}
+	spool, err := os.Create(path)
+	if err != nil {
+		return Program{}, err
+	}
+	defer os.Remove(path)
+	defer spool.Close()
+	e, err := f.examine(ctx, t, want, "", spool)
+	defer os.Remove(e.file)
+	if _, failed := firstError(e.findings); err != nil || failed {
+		return Program{Findings: e.findings}, err
+	}
+	program, err := f.keep(e.program.Content(spool))
+	program.Findings = e.findings
+	return program, err
+}
+
 // keep writes a program to a temporary file.
-func (f *Fetcher) keep(fill func(io.Writer) error) (Program, error) {
+func (f *Fetcher) keep(content io.Reader) (Program, error) {
 	temp, err := f.tempPath()
 	if err != nil {
 		return Program{}, err
@@ -104,7 +120,7 @@ func (f *Fetcher) keep(fill func(io.Writer) error) (Program, error) {
 	}
 	defer file.Close()
 	hash := sha256.New()
-	if err := fill(io.MultiWriter(file, hash)); err != nil {
+	if _, err := io.Copy(io.MultiWriter(file, hash), content); err != nil {
 		return Program{}, err
 	}
 	return Program{Path: temp, SHA256: asset.Sum(hex.EncodeToString(hash.Sum(nil)))}, file.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -69,7 +70,7 @@ func (f *Fetcher) fromSource(ctx context.Context, t target) (Program, error) {
 	if _, err := f.goCommand(ctx, t, dir, "build", "-mod=mod", "-trimpath", "-buildvcs=false", "-ldflags=-s -w "+t.ldflags, "-o", program.Path, pkg); err != nil {
 		return Program{}, err
 	}
-	files, err := asset.Read(ctx, program.Path)
+	files, err := asset.Read(ctx, program.Path, io.Discard)
 	if err != nil {
 		return Program{}, err
 	}

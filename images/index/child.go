@@ -25,6 +25,14 @@ type Child struct {
 
 // Load reads the entry's manifest and config.
 func (e Entry) Load(ctx context.Context, from store.Reader) (*Child, error) {
+	return e.LoadBeside(ctx, from, func([]v1.Descriptor) {})
+}
+
+// LoadBeside is Load, and calls begin with an image's layers as soon as they are known, so that they can travel beside the config.
+func (e Entry) LoadBeside(ctx context.Context, from store.Reader, begin func(layers []v1.Descriptor)) (*Child, error) {
+	if e.loaded != nil && e.loaded.Config != nil {
+		begin(e.loaded.Manifest.Layers)
+	}
 	if e.loaded != nil || e.Err != nil {
 		return e.loaded, e.Err
 	}
@@ -39,6 +47,7 @@ func (e Entry) Load(ctx context.Context, from store.Reader) (*Child, error) {
 	if !config.MediaType.IsConfig() {
 		return child, nil
 	}
+	begin(child.Manifest.Layers)
 	var err error
 	if child.RawConfig, err = store.ReadBlob(ctx, from, config); err != nil {
 		return nil, fmt.Errorf("config: %w", err)

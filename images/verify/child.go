@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/everyarch/everyarch/images/finding"
 	"github.com/everyarch/everyarch/images/index"
 	"github.com/everyarch/everyarch/images/layer"
@@ -29,7 +31,9 @@ func (c *check) child(ctx context.Context, entry index.Entry) outcome {
 	if o.Status != "" && entry.Platform.OS != "linux" {
 		return c.notChecked(o, "only Linux images can be checked")
 	}
-	child, err := entry.Load(ctx, c.image.Store)
+	loading := rootfs.Loading{Indexer: c.indexer, Store: c.image.Store}
+	defer loading.Stop()
+	child, err := entry.LoadBeside(ctx, c.image.Store, func(layers []v1.Descriptor) { loading.Begin(ctx, layers) })
 	switch {
 	case err != nil:
 		return unreadable(o, err)
@@ -47,7 +51,7 @@ func (c *check) child(ctx context.Context, entry index.Entry) outcome {
 		return o
 	}
 	o.findings = mismatch(child)
-	fs, err := rootfs.Load(ctx, c.indexer, c.image.Store, child)
+	fs, err := loading.Finish(child.Config)
 	if err == nil {
 		o.findings = append(o.findings, awkwardLayers(fs)...)
 	}

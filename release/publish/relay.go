@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,12 +13,12 @@ import (
 	"github.com/everyarch/everyarch/images/store"
 )
 
-// minRelayed is the size below which a second download costs less than waiting for an upload to start.
-const minRelayed = 256 << 10
+// minPiped is the size below which a blob is held in memory, so that the gate need not wait for its upload to start.
+const minPiped = 256 << 10
 
 var errUnread = errors.New("the gate did not read the whole layer")
 
-// Relay is a source that uploads each large layer while the gate reads it, so that it is
+// Relay is a source that uploads each blob while the gate reads it, so that it is
 // downloaded once. It never fails a read over an upload: Push repeats what did not arrive.
 type Relay struct {
 	store.Reader
@@ -38,23 +39,23 @@ func (r *Relay) Wait() { r.uploads.Wait() }
 
 // Blob implements store.Reader.
 func (r *Relay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	if _, again := r.started.LoadOrStore(desc.Digest, true); again || desc.Size < minRelayed {
+	if _, again := r.started.LoadOrStore(desc.Digest, true); again {
 		return r.Reader.Blob(ctx, desc)
 	}
+	if desc.Size < minPiped {
+		content, err := store.ReadBlob(ctx, r.Reader, desc)
+		if err != nil {
+			return nil, err
+		}
+		r.upload(desc, io.NopCloser(bytes.NewReader(content)))
+		return io.NopCloser(bytes.NewReader(content)), nil
+	}
 	output, input := io.Pipe()
-	offer := &offer{Reader: r.Reader, stream: output, taken: make(chan struct{})}
-	ended := make(chan struct{})
-	r.uploads.Go(func() {
-		_ = r.to.Upload(r.ctx, offer, desc)
-		// An archive reads its blobs later, when it is committed.
-		offer.used.Store(true)
-		_ = output.Close()
-		close(ended)
-	})
+	taken, ended := r.upload(desc, output)
 	select {
 	case <-ended: // the target has the layer, mounted it, or failed
 		return r.Reader.Blob(ctx, desc)
-	case <-offer.taken:
+	case <-taken:
 	}
 	blob, err := r.Reader.Blob(ctx, desc)
 	if err != nil {
@@ -62,6 +63,19 @@ func (r *Relay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, er
 		return nil, err
 	}
 	return &tee{blob, input}, nil
+}
+
+// upload starts to send a blob, which it reads from stream only if the target needs it.
+func (r *Relay) upload(desc v1.Descriptor, stream io.ReadCloser) (taken, ended <-chan struct{}) {
+	offer, done := &offer{Reader: r.Reader, stream: stream, taken: make(chan struct{})}, make(chan struct{})
+	r.uploads.Go(func() {
+		_ = r.to.Upload(r.ctx, offer, desc)
+		// An archive reads its blobs later, when it is committed.
+		offer.used.Store(true)
+		_ = stream.Close()
+		close(done)
+	})
+	return offer.taken, done
 }
 
 // offer gives an upload the gate's stream the first time, and the source itself for a retry.

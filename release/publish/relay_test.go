@@ -16,7 +16,7 @@ import (
 
 func TestRelay(t *testing.T) {
 	t.Parallel()
-	noise := make([]byte, 4*minRelayed)
+	noise := make([]byte, 4*minPiped)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	image := testkit.Healthy("amd64")
 	image.Layers = []testkit.Layer{{testkit.File("/noise", noise)}}
@@ -76,6 +76,27 @@ func TestRelay(t *testing.T) {
 	}
 }
 
+func TestRelayDownloadsASmallBlobOnce(t *testing.T) {
+	t.Parallel()
+	from, to := testkit.NewRegistry(t), testkit.NewRegistry(t)
+	image := testkit.Healthy("amd64")
+	layer := store.Describe(testkit.Compress("", image.Layers[0].Tar()))
+	stores := testkit.NewOpener(t, from.Options())
+	source, err := store.Find(t.Context(), stores, testkit.Ref(t, from.Put("from:v1", image.Bare())))
+	testkit.Check(t, err)
+	targets, err := (&Destinations{Stores: stores}).Targets(t.Context(), []store.Ref{testkit.Ref(t, to.Host+"/to")})
+	testkit.Check(t, err)
+
+	relay := targets[0].Relay(t.Context(), source.Store)
+	_, err = readLayer(t, relay, layer, false)
+	testkit.Check(t, err)
+	relay.Wait()
+	testkit.Check(t, targets[0].writer.Confirm(t.Context(), layer))
+	if downloads := from.Count("^GET .*/blobs/"); downloads != 1 {
+		t.Errorf("%d downloads, want 1", downloads)
+	}
+}
+
 func readLayer(t *testing.T, from store.Reader, layer v1.Descriptor, half bool) ([]byte, error) {
 	blob, err := from.Blob(t.Context(), layer)
 	testkit.Check(t, err)
@@ -89,7 +110,7 @@ func readLayer(t *testing.T, from store.Reader, layer v1.Descriptor, half bool) 
 func TestRelayIntoAnArchive(t *testing.T) {
 	t.Parallel()
 	source := &store.Memory{}
-	layer := source.Add("application/octet-stream", make([]byte, minRelayed))
+	layer := source.Add("application/octet-stream", make([]byte, minPiped))
 	destinations := &Destinations{Stores: testkit.NewOpener(t)}
 	defer destinations.Close()
 	targets, err := destinations.Targets(t.Context(), []store.Ref{{Kind: store.OCIArchive, Repository: filepath.Join(t.TempDir(), "a.tar")}})
