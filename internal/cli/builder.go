@@ -19,8 +19,6 @@ import (
 	"github.com/everyarch/everyarch/release/version"
 )
 
-const defaultKeyFile = "cosign.key"
-
 // buildSettings are those of planBuild and gate.
 var buildSettings = slices.Concat([]*config.Entry{
 	config.Base.Entry, config.Engine.Entry, config.Builder.Entry,
@@ -36,8 +34,7 @@ func (a *app) planBuild(ctx context.Context, args []string) (images []build.Imag
 		Env: os.Environ(), Progress: steps,
 		BuildxBuilder: config.Builder.In(a.config), Mirrors: config.Mirrors.In(a.config), Log: a.stderr,
 		Outputs: []string{outRef(config.Out.In(a.config)).Repository, config.Out.Default, localRelease},
-		// keygen's default counts too, so that build and release give one digest.
-		Keys: []string{cmp.Or(a.keyPlace(config.Key), defaultKeyFile), defaultKeyFile},
+		Keys:    a.keyFiles(),
 	}
 	a.onClose(builder.Close)
 	if builder.Goreleaser, err = a.goreleaser(); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,12 @@ func (a *app) keyPlace(setting config.Setting[string]) string {
 		return a.besideConfig(setting.In(a.config))
 	}
 	return setting.In(a.config)
+}
+
+// keyFiles are where a private key may lie. keygen's default always counts, so that build and release give one digest.
+func (a *app) keyFiles() []string {
+	const fromKeygen = "cosign.key"
+	return []string{cmp.Or(a.keyPlace(config.Key), fromKeygen), fromKeygen}
 }
 
 func (a *app) besideConfig(place string) string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/everyarch/everyarch/build"
 	"github.com/everyarch/everyarch/release/version"
@@ -10,7 +11,11 @@ import (
 
 // source asks git which revision the project is at. Call it before writing any output.
 func (a *app) source(ctx context.Context) (build.Source, error) {
-	revision, err := version.Tree{Dir: a.config.Dir(), Env: os.Environ()}.Read(ctx)
+	tree := version.Tree{Dir: a.config.Dir(), Env: os.Environ()}
+	for _, key := range a.keyFiles() {
+		tree.Keys = append(tree.Keys, key, strings.TrimSuffix(key, ".key")+".pub")
+	}
+	revision, err := tree.Read(ctx)
 	if revision.Dirty {
 		a.say("the version is %s, because %s is not as committed", revision.Version, revision.Changed)
 	}

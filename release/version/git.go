@@ -33,6 +33,8 @@ type Tree struct {
 	Dir string
 	// Env is git's environment, and may hold SOURCE_DATE_EPOCH.
 	Env []string
+	// Keys are key files. They are not source, so an untracked one does not make the tree dirty.
+	Keys []string
 }
 
 // Revision is the state of a Tree.
@@ -65,7 +67,7 @@ func (t Tree) askGit(ctx context.Context) (Revision, error) {
 	)
 	group.Go(func() {
 		// Untracked files count, whatever the user's settings say: the compiler reads them.
-		status, statusErr = t.git(ctx, "status", "--porcelain", "-z", "--untracked-files=normal", "--no-renames")
+		status, statusErr = t.git(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
 	})
 	group.Go(func() {
 		// This fails when there is no remote.
@@ -89,7 +91,8 @@ func (t Tree) askGit(ctx context.Context) (Revision, error) {
 
 	commit, rest, _ := strings.Cut(head, "\n")
 	seconds, decorations, _ := strings.Cut(rest, "\n")
-	revision := Revision{Source: build.Source{Commit: commit, Dirty: status != "", URL: webURL(chooseRemote(remotes))}}
+	changed := t.firstChange(status)
+	revision := Revision{Source: build.Source{Commit: commit, Dirty: changed != "", URL: webURL(chooseRemote(remotes))}, Changed: changed}
 	if revision.Epoch, err = strconv.ParseInt(seconds, 10, 64); err != nil {
 		return Revision{}, fmt.Errorf("git log gave no commit time: %q", head)
 	}
@@ -99,11 +102,26 @@ func (t Tree) askGit(ctx context.Context) (Revision, error) {
 	}
 	if revision.Dirty {
 		revision.Version += dirtySuffix
-		entry, _, _ := strings.Cut(status, "\x00")
-		_, revision.Changed, _ = strings.Cut(strings.TrimSpace(entry), " ")
-		revision.Changed = strings.TrimSpace(revision.Changed)
 	}
 	return revision, nil
+}
+
+// firstChange returns the first path that counts in git's status, whose entries are two letters, a space and a path.
+func (t Tree) firstChange(status string) string {
+	for entry := range strings.SplitSeq(status, "\x00") {
+		if len(entry) > 3 && (entry[:2] != "??" || !t.isKey(entry[3:])) {
+			return entry[3:]
+		}
+	}
+	return ""
+}
+
+func (t Tree) isKey(path string) bool {
+	file, err := os.Lstat(filepath.Join(t.root(), path))
+	return err == nil && slices.ContainsFunc(t.Keys, func(name string) bool {
+		key, err := os.Lstat(name)
+		return err == nil && os.SameFile(file, key)
+	})
 }
 
 func tagsIn(decorations string) (tags []string) {

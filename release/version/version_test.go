@@ -65,6 +65,28 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestOnlyUntrackedKeysLeaveATreeClean(t *testing.T) {
+	t.Parallel()
+	shell := testkit.NewShell(t)
+	shell.Write("app/tracked.pub", "one")
+	shell.Commit()
+	tree := Tree{Dir: filepath.Join(shell.Dir, "app"), Env: shell.Env}
+	for _, name := range []string{"keys/release.key", "app/tracked.pub"} {
+		tree.Keys = append(tree.Keys, filepath.Join(shell.Dir, name))
+	}
+	for _, step := range []struct{ write, changed string }{
+		{"keys/release.key", ""},
+		{"keys/other.key", "keys/other.key"},
+		{"app/tracked.pub", "app/tracked.pub"},
+	} {
+		shell.Write(step.write, "two")
+		got, err := tree.Read(t.Context())
+		if err != nil || got.Changed != step.changed || got.Dirty != (step.changed != "") {
+			t.Errorf("after writing %s: %+v, %v", step.write, got, err)
+		}
+	}
+}
+
 func TestReadWithoutGit(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	if got, err := (Tree{Dir: ".", Env: os.Environ()}).Read(t.Context()); err != nil || got.Version != Dev {
