@@ -90,6 +90,11 @@ func (i Image) validate() error {
 	if _, err := platform.ParseList(i.Platforms); err != nil {
 		return err
 	}
+	for _, p := range i.Targets() {
+		if p.OS != "linux" {
+			return fmt.Errorf("%s cannot be built: everyarch makes Linux images", p)
+		}
+	}
 	if _, err := verify.ParseContract(i.Contract); err != nil {
 		return err
 	}

@@ -60,6 +60,9 @@ type target struct {
 
 // prepare finds all that can be found without the network or another process.
 func (b *Builder) prepare(image Image) (j *job, err error) {
+	if err := image.Validate(); err != nil {
+		return nil, err
+	}
 	j = &job{Builder: b, image: image}
 	names, err := j.findPrograms()
 	if err != nil {
@@ -80,9 +83,6 @@ func (b *Builder) prepare(image Image) (j *job, err error) {
 		return nil, err
 	}
 	for _, p := range image.Targets() {
-		if p.OS != "linux" {
-			return nil, fmt.Errorf("%s cannot be built: everyarch makes Linux images", p)
-		}
 		j.targets = append(j.targets, &target{job: j, platform: p, compiled: make(chan struct{})})
 	}
 	return j, nil

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/everyarch/everyarch/images/store"
+	"github.com/everyarch/everyarch/internal/textfile"
 )
 
 // Aliases may repeat aliasFactor times a file's size, and aliasAllowance bytes more.
@@ -160,7 +161,7 @@ func pairUp(from *yaml.Node, node *Node) error {
 				merged = append(merged, source.Pairs()...)
 			}
 		case strings.HasPrefix(key.text, "\u00a0"):
-			return key.Errorf("%w", errNoBreakSpace)
+			return key.Errorf("%w", textfile.ErrNoBreakSpace)
 		case key.text == "kind" && slices.ContainsFunc(own, isKind) && from.Column == 1:
 			return key.Errorf("a second kind in one document; put a line of --- between objects")
 		default:

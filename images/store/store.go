@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -81,5 +82,8 @@ func Find(ctx context.Context, opener Opener, ref Ref) (Image, error) {
 		return Image{}, err
 	}
 	root, err := reader.Resolve(ctx, ref.Reference())
+	if errors.Is(err, ErrNotFound) && ref.Kind == Registry && ref.Digest == "" {
+		err = fmt.Errorf("%w; check the repository's name and the tag", err)
+	}
 	return Image{Name: ref.String(), Store: reader, Root: root}, err
 }

@@ -38,7 +38,7 @@ func (a *app) publish(ctx context.Context, from, to []string, flags pipelineFlag
 		return errors.New("give a source and a destination, as in: everyarch publish oci:dist/images:app --to ghcr.io/acme/app:v1.2.3")
 	}
 	promotion := release.Promotion{Whole: a.configuredPlatforms, Verifier: a.verifier(), Policy: a.policy(), Development: developmentVerifier(ctx)}
-	if promotion.From, err = parseRefs(from); err != nil {
+	if promotion.From, err = parseRefs(from, sourceRef); err != nil {
 		return err
 	}
 	if promotion.To, err = parseDestinations(to); err != nil {
@@ -60,10 +60,10 @@ func (a *app) publish(ctx context.Context, from, to []string, flags pipelineFlag
 	return a.conclude(ctx, pipeline, outcome, err)
 }
 
-func parseRefs(texts []string) (refs []store.Ref, err error) {
+func parseRefs(texts []string, parse func(string) (store.Ref, error)) (refs []store.Ref, err error) {
 	refs = make([]store.Ref, len(texts))
 	for i, text := range texts {
-		if refs[i], err = store.ParseRef(text); err != nil {
+		if refs[i], err = parse(text); err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +71,7 @@ func parseRefs(texts []string) (refs []store.Ref, err error) {
 }
 
 func parseDestinations(texts []string) ([]store.Ref, error) {
-	refs, err := parseRefs(texts)
+	refs, err := parseRefs(texts, store.ParseRef)
 	for i, ref := range refs {
 		if ref.Digest == "" {
 			refs[i].Tag = ref.Reference()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -57,7 +58,6 @@ func (a *app) release(ctx context.Context, args []string, flags pipelineFlags) e
 			},
 		})
 	}
-	builder.Outputs = append(builder.Outputs, localRelease)
 	for _, ref := range destinations {
 		if ref.Kind != store.Registry && !slices.Contains(builder.Outputs, ref.Repository) {
 			builder.Outputs = append(builder.Outputs, ref.Repository)
@@ -87,6 +87,9 @@ func (a *app) releaseDestinations(name string, source build.Source) (refs []stor
 	}
 	if len(tags) == 0 {
 		if source.Commit == "" && source.Version == version.Dev {
+			if _, err := exec.LookPath("git"); err != nil {
+				return nil, errors.New("there is no git command on PATH to tell the version; install git, or give --tag")
+			}
 			return nil, errors.New("there is no git commit to take a version from, so publishing to a registry needs --tag")
 		}
 		tags = []string{version.Tag(source.Version)}

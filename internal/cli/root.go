@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -82,7 +83,11 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		var names []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 		name := unknown.GetSpecifiedName()
-		if nearest, distance := config.Nearest(name, names); distance <= 3 || strings.HasPrefix(name, nearest) {
+		// cosign's --key is --public-key here.
+		if at := slices.IndexFunc(names, func(known string) bool { return strings.HasSuffix(known, "-"+name) }); at >= 0 {
+			return fmt.Errorf("%w; did you mean --%s?", err, names[at])
+		}
+		if nearest, distance := config.Nearest(name, names); distance <= min(3, len(name)/2) || strings.HasPrefix(name, nearest) {
 			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 		}
 	}

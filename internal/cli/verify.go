@@ -78,7 +78,7 @@ func (a *app) policy() verify.Policy {
 func (a *app) verifyRefs(ctx context.Context, texts []string) (all finding.Report, err error) {
 	var refs []store.Ref
 	for _, text := range texts {
-		ref, err := store.ParseRef(text)
+		ref, err := sourceRef(text)
 		if err != nil {
 			return all, err
 		}

@@ -78,14 +78,24 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, explained(text, err)
 		case isNull(document.Content[0]):
+		case document.Content[0].Kind == yaml.ScalarNode:
+			return nil, explained(text, fmt.Errorf("line %d: settings are written as key: value", document.Line))
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document; the settings belong in one", document.Line)
 		default:
 			root = document.Content[0]
 		}
 	}
+}
+
+// explained replaces an error about the file's syntax with its usual cause, if the text shows one.
+func explained(text []byte, err error) error {
+	if mistake, found := textfile.YAMLMistake(text, err.Error()); found {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:mistake.Offset], []byte("\n")), mistake.Cause)
+	}
+	return err
 }
 
 func (f *file) read(key string, line int, value *yaml.Node) error {

@@ -77,7 +77,7 @@ func checkShape(name string, node *yaml.Node, want reflect.Type) error {
 		return nil
 	case kind == reflect.Slice:
 		if node.Kind != yaml.SequenceNode {
-			return fmt.Errorf("line %d: %s takes a list, such as [a, b]", node.Line, name)
+			return fmt.Errorf("line %d: %s takes a list, such as [a, b] or lines that start with \"- \"", node.Line, name)
 		}
 		for _, item := range node.Content {
 			if isNull(item) {
