@@ -41,11 +41,19 @@ var encodings = map[string]encoding.Encoding{
 
 // Read parses all that the reader has.
 func Read(name string, from io.Reader) (*File, error) {
+	return read(name, from, 0)
+}
+
+// read takes the size where it is known, which spares the buffer's growth and refuses a huge file unread.
+func read(name string, from io.Reader, size int64) (*File, error) {
 	var data bytes.Buffer
-	if _, err := data.ReadFrom(io.LimitReader(from, MaxFileSize+1)); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+	if size <= MaxFileSize {
+		data.Grow(int(size) + bytes.MinRead)
+		if _, err := data.ReadFrom(io.LimitReader(from, MaxFileSize+1)); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", name, err)
+		}
 	}
-	if data.Len() > MaxFileSize {
+	if max(size, int64(data.Len())) > MaxFileSize {
 		return nil, fmt.Errorf("%w: %s has more than %d MiB; split it", store.ErrLimit, name, MaxFileSize>>20)
 	}
 	return Parse(name, data.Bytes())

@@ -67,7 +67,11 @@ func open(name string, stdin io.Reader) (*File, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return Read(name, file)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return read(name, file, info.Size())
 }
 
 func expand(given string) (names []string, err error) {

@@ -16,6 +16,8 @@ const (
 	MaxUnpackedBytes = 64 << 30
 	// MaxIndexBytes bounds the names, link targets and linking facts of all entries together.
 	MaxIndexBytes = 256 << 20
+	// maxPadding bounds what follows the end of the tar, of which no header gives warning.
+	maxPadding    = 64 << 20
 	maxZstdWindow = 128 << 20
 )
 

@@ -92,6 +92,7 @@ func TestFailuresKeepTheirCause(t *testing.T) {
 		"cut tar":              {described: sample.Tar()[:1026], want: layer.ErrMalformed},
 		"no tar":               {described: bytes.Repeat([]byte("text"), 999), want: layer.ErrMalformed},
 		"long path":            {described: testkit.Layer{testkit.Dir(strings.Repeat("a/", 3000))}.Tar(), want: store.ErrLimit},
+		"endless padding":      {described: append(sample.Tar(), make([]byte, 65<<20)...), want: store.ErrLimit},
 		"huge file":            {described: huge.Bytes(), want: store.ErrLimit},
 	} {
 		from, desc := stored(types.OCILayer, c.described)

@@ -47,15 +47,11 @@ func walkTar(plain io.Reader, visit Visitor) error {
 	var unpacked int64
 	for position := 0; ; position++ {
 		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			// The padding belongs to the diff ID.
-			if _, err = io.Copy(io.Discard, limited); err == nil && limited.N > 0 {
-				return nil
-			}
-		}
 		switch {
 		case limited.N == 0:
 			return tooLarge
+		case errors.Is(err, io.EOF):
+			return readPadding(plain)
 		case errors.Is(err, tar.ErrFieldTooLong):
 			return fmt.Errorf("%w: the header of an entry may have 1 MiB", store.ErrLimit)
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
@@ -75,6 +71,15 @@ func walkTar(plain io.Reader, visit Visitor) error {
 			return err
 		}
 	}
+}
+
+// readPadding reads what follows the tar, which belongs to the diff ID.
+func readPadding(rest io.Reader) error {
+	size, err := io.Copy(io.Discard, io.LimitReader(rest, maxPadding+1))
+	if size > maxPadding {
+		return fmt.Errorf("%w: a layer may have %d MiB after the end of its tar", store.ErrLimit, maxPadding>>20)
+	}
+	return err
 }
 
 type scanner struct {

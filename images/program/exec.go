@@ -87,13 +87,21 @@ func (c *container) execute(l launch, f file) shell.Result {
 	case f.Node.Binary != nil:
 		return c.load(l, f)
 	case l.by == byShell && l.bang == 0 && (format == executable.Text || format == executable.BOMScript || format == executable.Empty):
-		if format != executable.Text {
-			c.warn(l, notAProgram(f))
-			return shell.Result{}
-		}
-		return c.runFile(l, f, shell.Script{})
+		return c.handToShell(l, f)
 	}
 	return c.fail(l, notAProgram(f))
+}
+
+// handToShell does what shells and execvp do with a file that the kernel takes for no program.
+func (c *container) handToShell(l launch, f file) shell.Result {
+	switch format := f.Node.Format; {
+	case !l.user.may(read, f.Node):
+		return c.fail(l, c.permissionFault(l, "the script "+f.name, f))
+	case format == executable.BOMScript, format == executable.Empty:
+		c.warn(l, notAProgram(f))
+		return shell.Result{}
+	}
+	return c.runFile(l, f, shell.Script{})
 }
 
 func notAProgram(f file) fault {
@@ -128,7 +136,7 @@ func (c *container) interpret(l launch, script file) shell.Result {
 		problem.rule, problem.hint = finding.ScriptCRLF, crlfHint
 		problem.message = fmt.Sprintf("%s has Windows line endings, so its first line asks for %q", script.name, line)
 	case interpreter == "" && l.by == byShell:
-		return c.runFile(l, script, shell.Script{})
+		return c.handToShell(l, script)
 	case interpreter == "":
 		problem.message = script.name + " has a #! line that names no interpreter"
 	case argument == "" && len(script.Node.Shebang) >= shebangLength:

@@ -184,6 +184,8 @@ func TestKernel(t *testing.T) {
 		"own interpreter":       {files: app("#!/app\n"), want: "error not-a-program /app"},
 		"unreadable script":     {files: Layer{File("/app", "#!/bin/sh\n").WithMode(0o711)}, process: as("svc"), want: "error not-executable /app"},
 		"unreadable program":    {files: Layer{File("/app", native).WithMode(0o711)}, process: as("svc")},
+		"unreadable plain text": {files: Layer{File("/app", "ok\n").WithMode(0o711)}, process: run("tini", "--", "gosu", "svc", "tini", "/app"), want: "error not-executable /app"},
+		"unreadable bare #!":    {files: Layer{File("/app", "#!\nok\n").WithMode(0o711)}, process: run("tini", "--", "gosu", "svc", "tini", "/app"), want: "error not-executable /app"},
 		"shell runs plain text": {files: app("ok\n"), process: run("tini", "--", "/app")},
 		"gosu does not":         {files: app("ok\n"), process: run("gosu", "svc", "/app"), want: "error not-a-program /app"},
 		"gosu's user":           {files: Layer{File("/app", native).WithMode(0o700)}, process: run("tini", "-p", "TERM", "gosu", "svc", "/app"), want: "error not-executable /app"},
