@@ -32,7 +32,7 @@ func BenchmarkCp(b *testing.B) {
 		files, size int
 	}{{"300MB-file", 1, 300 * megabyte}, {"10000-files", 10_000, 4000}, {"one-small-file", 1, 4000}} {
 		scenario(b, tree.name, func(l *lab) {
-			l.rounds, l.words["{tree}"] = 3, l.tree(tree.files, tree.size)
+			l.rounds, l.words["{tree}"] = 9, l.tree(tree.files, tree.size)
 			cp := func(name, program string) *contender {
 				return &contender{name: name, command: program + " -r {tree} copy", before: l.without("copy"), check: func(string) { l.do("diff -r {tree} copy") }}
 			}
