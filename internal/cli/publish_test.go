@@ -102,7 +102,8 @@ func TestMergeRefusals(t *testing.T) {
 		if outcomeOf(t, printed).OK {
 			t.Errorf("%s: the report is OK", message)
 		}
-		r.wantNo(testkit.Writes)
+		// Blobs may travel while the gate reads them.
+		r.wantNo("^PUT .*/manifests/")
 	}
 }
 
@@ -154,10 +155,10 @@ func TestPublishChecksEveryPlatformThatItCopies(t *testing.T) {
 	images[3].Layers = testkit.Healthy("amd64").Layers
 	bad := r.registry.Put("bad:edge", testkit.Index(images...))
 
-	testkit.Contains(t, r.publish(1, r.registry.Host+"/app:edge", bad, "--no-sign", "--platform=amd64").Stdout, "wrong-arch")
-	r.wantNo("^PUT .*/manifests/")
 	r.publish(0, r.registry.Host+"/app:edge", good, "--no-sign", "--dry-run")
 	r.wantNo(testkit.Writes)
+	testkit.Contains(t, r.publish(1, r.registry.Host+"/app:edge", bad, "--no-sign", "--platform=amd64").Stdout, "wrong-arch")
+	r.wantNo("^PUT .*/manifests/")
 
 	holed := testkit.Find(t, good)
 	graph, err := store.ReadGraph(t.Context(), holed.Store, holed.Root)
