@@ -87,10 +87,11 @@ func (i Image) Validate() error {
 }
 
 func (i Image) validate() error {
-	if _, err := platform.ParseList(i.Platforms); err != nil {
+	platforms, err := platform.ParseList(i.Platforms)
+	if err != nil {
 		return err
 	}
-	for _, p := range i.Targets() {
+	for _, p := range platforms {
 		if p.OS != "linux" {
 			return fmt.Errorf("%s cannot be built: everyarch makes Linux images", p)
 		}

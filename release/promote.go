@@ -44,9 +44,6 @@ func (r *run) fetch(ctx context.Context, promotion Promotion) error {
 	sources := make([]store.Image, len(promotion.From))
 	err := store.ForEach(ctx, promotion.From, func(ctx context.Context, i int, ref store.Ref) (err error) {
 		sources[i], err = store.Find(ctx, r.Stores, ref)
-		if errors.Is(err, store.ErrNotFound) && ref.Kind == store.Registry {
-			return fmt.Errorf("%w; check the repository's name and the tag", err)
-		}
 		return err
 	})
 	if err != nil {

@@ -39,12 +39,7 @@ var encodings = map[string]encoding.Encoding{
 	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 }
 
-// Read parses all that the reader has.
-func Read(name string, from io.Reader) (*File, error) {
-	return read(name, from, 0)
-}
-
-// read takes the size where it is known, which spares the buffer's growth and refuses a huge file unread.
+// read parses all that the reader has. A size that is known spares the buffer's growth, and refuses a huge file unread.
 func read(name string, from io.Reader, size int64) (*File, error) {
 	var data bytes.Buffer
 	if size <= MaxFileSize {

@@ -60,7 +60,7 @@ func Load(paths []string, stdin io.Reader) ([]*File, error) {
 
 func open(name string, stdin io.Reader) (*File, error) {
 	if name == Stdin {
-		return Read(name, stdin)
+		return read(name, stdin, 0)
 	}
 	file, err := os.Open(name)
 	if err != nil {

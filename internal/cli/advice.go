@@ -88,7 +88,7 @@ func (a *app) publicKeyPlace(key *signature.PublicKey) string {
 		name = "development.pub"
 	}
 	kept := filepath.Join(dir, name)
-	for _, path := range []string{strings.TrimSuffix(private, filepath.Ext(private)) + ".pub", kept} {
+	for _, path := range []string{publicKeyBeside(private), kept} {
 		if there, err := readPublicKey(path); err == nil && there.Equal(key) {
 			return path
 		}

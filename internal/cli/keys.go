@@ -37,6 +37,11 @@ func (a *app) keyFiles() []string {
 	return []string{cmp.Or(a.keyPlace(config.Key), fromKeygen), fromKeygen}
 }
 
+// publicKeyBeside returns where the other half of a private key usually lies.
+func publicKeyBeside(private string) string {
+	return strings.TrimSuffix(private, filepath.Ext(private)) + ".pub"
+}
+
 func (a *app) besideConfig(place string) string {
 	if place == "" || strings.Contains(place, "://") || filepath.IsAbs(place) {
 		return place

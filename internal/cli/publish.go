@@ -60,16 +60,6 @@ func (a *app) publish(ctx context.Context, from, to []string, flags pipelineFlag
 	return a.conclude(ctx, pipeline, outcome, err)
 }
 
-func parseRefs(texts []string, parse func(string) (store.Ref, error)) (refs []store.Ref, err error) {
-	refs = make([]store.Ref, len(texts))
-	for i, text := range texts {
-		if refs[i], err = parse(text); err != nil {
-			return nil, err
-		}
-	}
-	return refs, nil
-}
-
 func parseDestinations(texts []string) ([]store.Ref, error) {
 	refs, err := parseRefs(texts, store.ParseRef)
 	for i, ref := range refs {

@@ -89,21 +89,25 @@ func TestMergeRefusals(t *testing.T) {
 	r.Commit()
 	later := r.buildParts()
 	_, public := r.withKey()
-	for message, args := range map[string][]string{
-		string(finding.PlatformDuplicate): append(slices.Clone(parts), parts[1]),
-		string(finding.PlatformMissing):   parts[:3],
-		string(finding.Unsigned):          append(slices.Clone(parts), "--public-key", public),
-		"different commits":               slices.Concat(parts[:3], later[3:]),
-		"different versions":              slices.Concat(parts[:3], dirty[3:]),
-		"staging tag":                     append(slices.Clone(parts[:2]), "--platform=amd64,arm64"),
+	// Blobs may travel while the gate reads them, so the gate's own refusals rule out only manifests, and come last.
+	const manifests = "^PUT .*/manifests/"
+	for _, c := range []struct {
+		message, unwanted string
+		args              []string
+	}{
+		{"different commits", testkit.Writes, slices.Concat(parts[:3], later[3:])},
+		{"different versions", testkit.Writes, slices.Concat(parts[:3], dirty[3:])},
+		{"staging tag", testkit.Writes, append(slices.Clone(parts[:2]), "--platform=amd64,arm64")},
+		{string(finding.PlatformDuplicate), testkit.Writes, append(slices.Clone(parts), parts[1])},
+		{string(finding.PlatformMissing), manifests, slices.Clone(parts[:3])},
+		{string(finding.Unsigned), manifests, append(slices.Clone(parts), "--public-key", public)},
 	} {
-		printed := r.publish(1, r.registry.Host+"/app:latest", append(args, "--no-sign", "--format=json")...)
-		testkit.Contains(t, printed.Stdout, message)
+		printed := r.publish(1, r.registry.Host+"/app:latest", append(c.args, "--no-sign", "--format=json")...)
+		testkit.Contains(t, printed.Stdout, c.message)
 		if outcomeOf(t, printed).OK {
-			t.Errorf("%s: the report is OK", message)
+			t.Errorf("%s: the report is OK", c.message)
 		}
-		// Blobs may travel while the gate reads them.
-		r.wantNo("^PUT .*/manifests/")
+		r.wantNo(c.unwanted)
 	}
 }
 

@@ -9,6 +9,16 @@ import (
 	"github.com/everyarch/everyarch/images/store"
 )
 
+func parseRefs(texts []string, parse func(string) (store.Ref, error)) (refs []store.Ref, err error) {
+	refs = make([]store.Ref, len(texts))
+	for i, text := range texts {
+		if refs[i], err = parse(text); err != nil {
+			return nil, err
+		}
+	}
+	return refs, nil
+}
+
 // sourceRef reads the reference of an image to check. It refuses a local path, which would pass for a name on Docker Hub.
 func sourceRef(text string) (store.Ref, error) {
 	ref, err := store.ParseRef(text)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"strings"
 
 	"github.com/everyarch/everyarch/build"
 	"github.com/everyarch/everyarch/release/version"
@@ -13,7 +12,7 @@ import (
 func (a *app) source(ctx context.Context) (build.Source, error) {
 	tree := version.Tree{Dir: a.config.Dir(), Env: os.Environ()}
 	for _, key := range a.keyFiles() {
-		tree.Keys = append(tree.Keys, key, strings.TrimSuffix(key, ".key")+".pub")
+		tree.Keys = append(tree.Keys, key, publicKeyBeside(key))
 	}
 	revision, err := tree.Read(ctx)
 	if revision.Dirty {

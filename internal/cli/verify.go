@@ -76,12 +76,12 @@ func (a *app) policy() verify.Policy {
 }
 
 func (a *app) verifyRefs(ctx context.Context, texts []string) (all finding.Report, err error) {
+	given, err := parseRefs(texts, sourceRef)
+	if err != nil {
+		return all, err
+	}
 	var refs []store.Ref
-	for _, text := range texts {
-		ref, err := sourceRef(text)
-		if err != nil {
-			return all, err
-		}
+	for _, ref := range given {
 		if !slices.Contains(refs, ref) {
 			refs = append(refs, ref)
 		}

@@ -59,6 +59,9 @@ func parseFile(path string, text []byte) (*file, error) {
 	root, err := onlyDocument(text)
 	if err == nil && root != nil {
 		err = eachKey(root, f.read)
+		if root.Kind == yaml.ScalarNode {
+			err = explained(text, err)
+		}
 	}
 	if err != nil {
 		// The library says "yaml: line 3: ...", and so do our own errors.
@@ -80,8 +83,6 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 		case err != nil:
 			return nil, explained(text, err)
 		case isNull(document.Content[0]):
-		case document.Content[0].Kind == yaml.ScalarNode:
-			return nil, explained(text, fmt.Errorf("line %d: settings are written as key: value", document.Line))
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document; the settings belong in one", document.Line)
 		default:
