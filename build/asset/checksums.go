@@ -41,7 +41,7 @@ func ParseChecksums(data []byte) (Checksums, error) {
 		return nil, err
 	}
 	list := Checksums{}
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = strings.TrimSpace(line)
 		if match := gnuLine.FindStringSubmatch(line); match != nil {
 			list.add(match[2], match[1])

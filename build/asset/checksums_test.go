@@ -21,7 +21,7 @@ func TestChecksumsAreReadAsEachProgramWritesThem(t *testing.T) {
 		"\ufeff" + strings.ToUpper(sum) + "  a b.zip\r\n\r\n", wide,
 		"SHA256 (a b.zip) = " + sum, "SHA2-256(a b.zip)= " + sum,
 		"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n" + sum + "  a b.zip\n-----BEGIN PGP SIGNATURE-----\n",
-		sum, sum + "  -\n",
+		sum, sum + "  -\n", other + "  b.zip\r" + sum + "  a b.zip\r",
 		other + "  arm64/a b.zip\n" + sum + "  amd64/a b.zip",
 	} {
 		list, err := ParseChecksums([]byte(text))

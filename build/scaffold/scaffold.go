@@ -181,7 +181,7 @@ func readYAML[T any](d *draft, into *T, names ...string) (string, error) {
 			continue
 		}
 		if err = cmp.Or(err, yaml.Unmarshal(text, into)); err != nil {
-			return "", fmt.Errorf("%s: %w", name, err)
+			return "", fmt.Errorf("%s: %w", name, textfile.ExplainYAML(text, err))
 		}
 		return name, nil
 	}

@@ -76,6 +76,13 @@ func TestLinksInKodataAreFollowed(t *testing.T) {
 	testkit.Contains(t, string(proposal.Files[1].Content), "files: [cmd/kodata/*]")
 }
 
+func TestAPastedFileNamesItsMistake(t *testing.T) {
+	shell := testkit.NewShell(t)
+	shell.Write(".ko.yaml", "defaultFlags: []\ndefaultBaseImage:\u00a0scratch\n")
+	_, err := Project{Dir: shell.Dir}.Propose()
+	testkit.Contains(t, fmt.Sprint(err), ".ko.yaml: line 2: this line has a no-break space")
+}
+
 func TestWriteCreatesAllOrNothing(t *testing.T) {
 	shell := testkit.NewShell(t)
 	kept := shell.Write("second", "the user's")

@@ -60,7 +60,7 @@ func parseFile(path string, text []byte) (*file, error) {
 	if err == nil && root != nil {
 		err = eachKey(root, f.read)
 		if root.Kind == yaml.ScalarNode {
-			err = explained(text, err)
+			err = textfile.ExplainYAML(text, err)
 		}
 	}
 	if err != nil {
@@ -81,7 +81,7 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, explained(text, err)
+			return nil, textfile.ExplainYAML(text, err)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document; the settings belong in one", document.Line)
@@ -89,14 +89,6 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-// explained replaces an error about the file's syntax with its usual cause, if the text shows one.
-func explained(text []byte, err error) error {
-	if mistake, found := textfile.YAMLMistake(text, err.Error()); found {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:mistake.Offset], []byte("\n")), mistake.Cause)
-	}
-	return err
 }
 
 func (f *file) read(key string, line int, value *yaml.Node) error {

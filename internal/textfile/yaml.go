@@ -1,7 +1,9 @@
 package textfile
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"regexp"
 )
 
@@ -31,4 +33,12 @@ func YAMLMistake(text []byte, problem string) (mistake Mistake, found bool) {
 		}
 	}
 	return Mistake{}, false
+}
+
+// ExplainYAML replaces an error about the text's syntax with its line and usual cause, if the text shows one.
+func ExplainYAML(text []byte, err error) error {
+	if mistake, found := YAMLMistake(text, err.Error()); found {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:mistake.Offset], []byte("\n")), mistake.Cause)
+	}
+	return err
 }
